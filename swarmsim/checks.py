@@ -1,0 +1,121 @@
+"""Argument checks whose messages name the cause and the fix.
+
+Traced values pass unchecked, so that `vmap` and `grad` can sweep over settings.
+"""
+
+import difflib
+import inspect
+import math
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+Coefficient: TypeAlias = jax.Array | np.ndarray | float
+
+
+def is_traced(*values: Any) -> bool:
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+
+
+def numbers(
+    name: str,
+    value: Any,
+    *,
+    at_least: float = -math.inf,
+    above: float = -math.inf,
+    at_most: float = math.inf,
+) -> jax.Array | np.ndarray:
+    """`value` as a float array, finite and in range.
+
+    Concrete values stay in NumPy: they keep full precision, and JAX's back end is not started.
+    """
+    if is_traced(value):
+        return jnp.asarray(value, float)
+    if not _is_numeric(value):
+        raise ValueError(f"{name} must be a number, got {value!r}")
+    array = np.array(value, np.float64)
+    for holds, rule in (
+        (np.abs(array) <= np.finfo(np.float32).max, "finite"),
+        (array >= at_least, f"at least {at_least:g}"),
+        (array > above, f"above {above:g}"),
+        (array <= at_most, f"at most {at_most:g}"),
+    ):
+        if not holds.all():
+            raise ValueError(f"{name} must be {rule}, got {array[~holds].flat[0]:g}")
+    return array
+
+
+def _is_numeric(value: Any) -> bool:
+    try:
+        return np.asarray(value).dtype.kind in "iuf"
+    except ValueError:  # ragged
+        return False
+
+
+def number(name: str, value: Any, **limits: float) -> jax.Array | np.ndarray:
+    """One number as an array leaf, so that changing it does not recompile."""
+    array = numbers(name, value, **limits)
+    if array.ndim:
+        raise ValueError(f"{name} must be one number, got shape {array.shape}; sweep with jax.vmap")
+    return array
+
+
+def count(name: str, value: Any, *, at_least: int = 0, at_most: int = 2**31 - 1) -> int:
+    """A whole number that sets a shape or a loop, and so cannot be traced."""
+    if is_traced(value):
+        raise ValueError(f"{name} sets a shape or a loop, so it cannot be traced; pass an int")
+    whole = float(number(name, value))
+    if not whole.is_integer():
+        raise ValueError(f"{name} must be a whole number, got {value!r}")
+    if not at_least <= whole <= at_most:
+        rule = f"at least {at_least:,}" if whole < at_least else f"at most {at_most:,}"
+        raise ValueError(f"{name} must be {rule}, got {int(whole):,}")
+    return int(whole)
+
+
+def flag(name: str, value: Any) -> bool:
+    if is_traced(value) or not isinstance(value, bool | np.bool_):
+        raise ValueError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def toggle(name: str, value: Any) -> jax.Array | np.ndarray:
+    """True or False as an array leaf, so that switching it does not recompile."""
+    if is_traced(value) or getattr(value, "dtype", None) == np.bool_:
+        return value
+    return np.array(flag(name, value))
+
+
+def choice(what: str, value: Any, valid: Iterable[str]) -> str:
+    """`value` if it is one of `valid`; the error suggests the nearest."""
+    by_lower_case = {name.lower(): name for name in sorted(valid)}
+    if isinstance(value, str) and value in valid:
+        return value
+    nearest = difflib.get_close_matches(str(value).lower(), by_lower_case, n=1)
+    hint = f" Did you mean {by_lower_case[nearest[0]]!r}?" if nearest else ""
+    listing = ", ".join(by_lower_case.values()) or "none"
+    raise ValueError(f"unknown {what} {value!r}.{hint} Valid: {listing}")
+
+
+def names(value: str | Iterable[str]) -> tuple[str, ...]:
+    """A tuple of names. A bare string is one name."""
+    return (value,) if isinstance(value, str) else tuple(value)
+
+
+def arguments(owner: str, function: Callable, given: Mapping[str, Any]) -> dict[str, Any]:
+    """`given`, completed with `function`'s defaults. Unknown and missing names are errors."""
+    parameters = inspect.signature(function).parameters.values()
+    named = {
+        p.name: p.default for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+    }
+    if all(p.kind is not p.VAR_KEYWORD for p in parameters):
+        for name in given:
+            choice(f"{owner} argument", name, named)
+    complete = {**named, **given}
+    for name, value in complete.items():
+        if value is inspect.Parameter.empty:
+            raise ValueError(f"{owner} needs the argument {name!r}")
+    return complete

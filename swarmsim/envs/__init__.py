@@ -1,0 +1,21 @@
+"""Ready-made environments, and the ways to run them."""
+
+from swarmsim.envs.autoreset import AutoReset
+from swarmsim.envs.facade import Environment, advance_action
+from swarmsim.envs.registry import list_envs, make, make_from, register_env
+from swarmsim.envs.rollout import rollout
+from swarmsim.envs.swarm import swarm_navigator, swarm_roller
+
+register_env("swarmRoller", swarm_roller)
+register_env("swarmNavigator", swarm_navigator)
+
+__all__ = [
+    "AutoReset",
+    "Environment",
+    "advance_action",
+    "list_envs",
+    "make",
+    "make_from",
+    "register_env",
+    "rollout",
+]

@@ -1,0 +1,70 @@
+"""Reward terms: named, weighted functions of one step."""
+
+import abc
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray, PyTree
+
+from swarmsim import checks
+from swarmsim.context import StepCtx, with_dependencies
+from swarmsim.parts import Part, hold
+from swarmsim.world import World
+
+
+class StatefulTerm(Part):
+    """A term that remembers. Its mission keeps the state between actions."""
+
+    @abc.abstractmethod
+    def init(self, key: PRNGKeyArray, world: World, ctx: StepCtx) -> PyTree:
+        """The state at reset."""
+
+    @abc.abstractmethod
+    def __call__(
+        self, prev: World, world: World, action: Array, ctx: StepCtx, state: PyTree
+    ) -> tuple[Float[Array, " N"], PyTree]:
+        """Each agent's unweighted value, and the next state."""
+
+
+class RewardTerm(Part):
+    """`weight` times `fn(prev, world, action, ctx)`, which gives one value per agent.
+
+    `requires` names the ctx fields that `fn` reads; `fn.requires` is added to it.
+    `fn` may also be a `StatefulTerm`.
+    """
+
+    name: str = eqx.field(static=True)
+    weight: checks.Coefficient
+    fn: Callable[..., Any]
+    requires: frozenset[str] = eqx.field(static=True)
+
+    def __init__(
+        self,
+        name: str,
+        weight: checks.Coefficient,
+        fn: Callable[..., Any],
+        requires: str | Iterable[str] = (),
+    ):
+        if not isinstance(name, str) or not name:
+            raise ValueError(f"a term's name must be a non-empty string, got {name!r}")
+        if not callable(fn):
+            raise ValueError(f"term {name!r} needs a function fn(prev, world, action, ctx)")
+        self.name = name
+        self.weight = checks.number(f"the weight of term {name!r}", weight)
+        self.fn = hold(fn)
+        self.requires = frozenset(
+            checks.names(requires) + checks.names(getattr(fn, "requires", ()))
+        )
+        with_dependencies(self.requires)
+
+    def per_agent(self, value: Any, world: World) -> Float[Array, " N"]:
+        """What `fn` returned, as a float for each agent."""
+        shape = jnp.shape(value) if eqx.is_array_like(value) else type(value).__name__
+        if shape != (world.n_agents,):
+            raise ValueError(
+                f"term {self.name!r} must return one value per agent, shape ({world.n_agents},); "
+                f"got {shape}"
+            )
+        return jnp.asarray(value, world.body.center.dtype)

@@ -1,0 +1,61 @@
+"""Bodies driven directly: spheres by a torque, discs by a force."""
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from swarmsim import checks
+from swarmsim.motion.dynamics import Dynamics
+from swarmsim.parts import whole
+from swarmsim.physics import Physics, integrate
+from swarmsim.spaces import Box
+from swarmsim.world import NOBODY, World
+from swarmsim.worldgen import Layout
+
+ACTION_LIMIT = 2.0
+MAX_TOUCHED = 16  # `ctx.collisions` counts no higher in one action
+NO_LIMIT = 2**31 - 1
+
+
+def _as_frame_limit(frames: checks.Coefficient | None) -> Array | np.ndarray | None:
+    if frames is None or checks.is_traced(frames):
+        return frames
+    return np.array(checks.count("max_steps", frames, at_least=1), np.int32)
+
+
+class DrivenDynamics(Dynamics):
+    """Holds each action for `n_frames`, and stops for good after `max_frames`."""
+
+    physics: Physics = eqx.field(default_factory=Physics)
+    n_frames: int = whole("frames_per_action", 50, at_least=1, at_most=1_000_000)
+    max_frames: checks.Coefficient | None = eqx.field(default=None, converter=_as_frame_limit)
+
+    @property
+    def action_space(self) -> Box:
+        return Box(-ACTION_LIMIT, ACTION_LIMIT, (3 if self.physics.rolling else 2,))
+
+    def check(self, layout: Layout) -> None:
+        self.physics.check_stable(layout.mass)
+
+    def prepare(self, world: World, requires: frozenset[str]) -> World:
+        if "collisions" not in requires:
+            return world
+        return world.replace(touched=jnp.full((MAX_TOUCHED, world.n_agents), NOBODY, jnp.int32))
+
+    def advance(
+        self, world: World, action: Float[Array, "N axes"], n_frames: int | None = None
+    ) -> World:
+        n_frames = self.n_frames if n_frames is None else n_frames
+        limit = jnp.asarray(NO_LIMIT if self.max_frames is None else self.max_frames, jnp.int32)
+        allowed = jnp.clip(limit - world.frame_count, 0, n_frames)
+        request = jnp.pad(action, ((0, 0), (0, 3 - action.shape[1]))).astype(world.bounds.dtype)
+        body, touched = integrate(
+            self.physics, world.body, request, world.bounds, n_frames, allowed, world.touched
+        )
+        if world.lattice is not None:
+            body = body.replace(position=world.lattice.cells(body.center))
+        return world.replace(body=body, touched=touched, frame_count=world.frame_count + allowed)
+
+    def out_of_frames(self, world: World) -> Bool[Array, ""] | None:
+        return None if self.max_frames is None else world.frame_count >= self.max_frames

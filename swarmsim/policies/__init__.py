@@ -1,0 +1,5 @@
+"""Policies to start from."""
+
+from swarmsim.policies.policy import Policy, as_policy, random_policy
+
+__all__ = ["Policy", "as_policy", "random_policy"]

@@ -1,0 +1,70 @@
+"""How an environment was made, kept so that it can be described and made again."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from swarmsim import checks
+from swarmsim.parts import Held, Part, hold
+
+
+class Recipe(Part):
+    """A registered name, its factory, and every setting.
+
+    Numbers are stored as array leaves, so that environments which differ only in them still
+    share compiled code.
+    """
+
+    name: str = eqx.field(static=True)
+    factory: Callable[..., Any] = eqx.field(static=True)
+    stored: dict[str, Any]
+
+    @classmethod
+    def cook(cls, name: str, factory: Callable[..., Any], given: Mapping[str, Any]) -> Any:
+        """The factory's environment, knowing its recipe."""
+        settings = checks.arguments(name, factory, given)
+        env = factory(**settings)
+        if not hasattr(env, "recipe"):
+            raise ValueError(f"the factory of {name!r} must return an Env, got {env!r}")
+        recipe = cls(name, factory, {key: _store(value) for key, value in settings.items()})
+        return eqx.tree_at(lambda env: env.recipe, env, recipe, is_leaf=lambda node: node is None)
+
+    def settings(self) -> dict[str, Any]:
+        """A fresh copy of the settings, with numbers as Python's."""
+        return jax.tree.map(_restore, self.stored, is_leaf=_is_opaque)
+
+    def remake(self, **changes: Any) -> Any:
+        return self.cook(self.name, self.factory, self.settings() | changes)
+
+
+def _is_opaque(node: Any) -> bool:
+    return isinstance(node, eqx.Module | Held)
+
+
+def _store(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _store(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_store(item) for item in value]
+        all_numbers = items and all(
+            isinstance(item, np.ndarray) and not item.ndim for item in items
+        )
+        return np.array(items) if all_numbers else items
+    if isinstance(value, jax.Array):
+        return value
+    if eqx.is_array_like(value):
+        return np.array(value, bool if np.asarray(value).dtype == bool else np.float64)
+    return hold(value)
+
+
+def _restore(value: Any) -> Any:
+    if isinstance(value, Held):
+        return value.__wrapped__
+    if not eqx.is_array(value) or checks.is_traced(value):
+        return value
+    array = np.asarray(value)
+    is_whole = array.dtype.kind == "f" and (array % 1 == 0).all() and (abs(array) < 2**53).all()
+    return (array.astype(np.int64) if is_whole else array).tolist()
