@@ -1,13 +1,12 @@
 """Control over how XLA runs batches and small loops. None of it changes a result."""
 
-import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 import jax
+import jax.numpy as jnp
 from jax.custom_batching import custom_vmap
-from jax.experimental.xla_metadata import set_xla_metadata
-from jaxtyping import Array, Bool
+from jaxtyping import Array, Bool, Float
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -44,17 +43,16 @@ def single_kernel(function: Callable[P, T]) -> Callable[P, T]:
     """Ask XLA's CPU compiler for one native function, loops included.
 
     Otherwise each operation is dispatched alone, which costs more than it computes on arrays as
-    small as ours. Sorts and scatters cannot go inside. Other back ends ignore the request.
+    small as ours. Sorts, scatters and what XLA hands to a library (matrix products, large sums
+    and maxima) cannot go inside: use loops, and `largest`.
     """
 
-    @functools.wraps(function)
-    def call(*args: Any) -> T:
-        if not on_cpu():
-            return function(*args)  # type: ignore[call-arg]
-        with set_xla_metadata(xla_cpu_small_call="true", inlineable="false"):
-            return jax.jit(lambda *args: function(*args))(*args)  # type: ignore[call-arg]
+    return jax.jit(function)
 
-    return call  # type: ignore[return-value]
+
+def largest(values: Float[Array, "..."]) -> Float[Array, ""]:
+    """`values.max()`, in a form that can go inside a single kernel."""
+    return values.ravel()[jnp.argmax(values)]
 
 
 def with_reference(fast: Callable[P, T], reference: Callable[P, T]) -> Callable[P, T]:

@@ -38,8 +38,9 @@ def spring(offset: Vector, reach: Array, stiffness: ArrayLike) -> tuple[Vector, 
 def note(touched: Int[Array, "slots n"], peer: Int[Array, " n"], hit: Bool[Array, " n"]) -> Array:
     """Add `peer` to each body's set where `hit`. A full set stays as it is."""
     is_new = hit & (touched != peer).all(0)
-    first_free = jnp.arange(len(touched))[:, None] == (touched != NOBODY).sum(0)
-    return jnp.where(is_new & first_free, peer, touched)
+    is_free = touched == NOBODY
+    follows_free = jnp.pad(is_free[:-1], ((1, 0), (0, 0)))
+    return jnp.where(is_new & is_free & ~follows_free, peer, touched)
 
 
 def search_force(
@@ -51,7 +52,10 @@ def search_force(
         total, touched, after = result
         force, overlap = spring(bodies.offsets_to(peers), bodies.radius + peers.radius, stiffness)
         counts = (peers.index > after) & (peers.index != bodies.index)
-        total = tuple(t + jnp.where(counts, f, 0).sum(0) for t, f in zip(total, force, strict=True))
+        total = tuple(
+            fold_rows(jnp.add, t, jnp.where(counts, f, 0))
+            for t, f in zip(total, force, strict=True)
+        )
         if touched is not None:
             ids = jnp.broadcast_to(peers.index, overlap.shape)
             touched = fold_rows(note, touched, ids, overlap & counts)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from swarmsim.batching import on_cpu, single_kernel, with_reference
+from swarmsim.batching import largest, on_cpu, single_kernel, with_reference
 from swarmsim.nearby import DENSE_PAIRS, AllPairs, Points, search, squared_length
 from swarmsim.physics.contacts import END, Neighbors, Touched, search_force
 from swarmsim.physics.frame import Motion, Setting, Vector, step_frame
@@ -111,17 +111,17 @@ def _run_all_pairs(length: int, setting: Setting, start: Progress, n_frames: Arr
 
 
 def _run_neighbor_list(setting: Setting, start: Progress, n_frames: Array) -> Progress:
-    physics, size = setting.physics, setting.radius.min()
+    physics, size = setting.physics, -largest(-setting.radius)
     kernel = single_kernel if len(setting.radius) ** 2 > DENSE_PAIRS else lambda f: f
 
     def run_one_list(now: Progress) -> Progress:
-        top_speed = jnp.sqrt(squared_length(now.motion.velocity).max())
+        top_speed = jnp.sqrt(largest(squared_length(now.motion.velocity)))
         needed = 2 * SKIN_HEADROOM * top_speed * physics.dt * (n_frames - now.frame)
         skin = jnp.fmin(needed + MIN_SKIN * size, MAX_SKIN * size)
         bodies = _bodies(setting, now.motion.shift)
         # The search sees rounded positions, so it looks a little farther.
-        rounding = 4 * jnp.finfo(size.dtype).eps * jnp.abs(jnp.stack(bodies.coords)).max()
-        pairs = search(bodies, bodies, 2 * setting.radius.max() + skin + rounding)
+        rounding = 4 * jnp.finfo(size.dtype).eps * largest(jnp.abs(jnp.stack(bodies.coords)))
+        pairs = search(bodies, bodies, 2 * largest(setting.radius) + skin + rounding)
         neighbors = Neighbors.find(pairs, setting, skin + rounding)
 
         last = neighbors.index[-1]

@@ -24,11 +24,11 @@ class Layout(Part):
     in cells. A terrain offers `walls(key, h, w)`.
     """
 
-    n_agents: int = whole("n_agents", at_least=1, at_most=MAX_BODIES)
-    n_objectives: int = whole("num_objectives", at_most=MAX_BODIES)
     bounds: Float[Array, "2 2"] | np.ndarray
     spawn: Any = eqx.field(converter=hold)
     objective_spawn: Any = eqx.field(converter=hold)
+    n_agents: int = whole("n_agents", 1, at_least=1, at_most=MAX_BODIES)
+    n_objectives: int = whole("num_objectives", 0, at_most=MAX_BODIES)
     radius: checks.Coefficient = 1.0
     mass: checks.Coefficient = 1.0
     planar: bool = eqx.field(default=False, static=True)
