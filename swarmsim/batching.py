@@ -1,15 +1,20 @@
 """Control over how XLA runs batches and small loops. None of it changes a result."""
 
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax.custom_batching import custom_vmap
+from jax.custom_batching import custom_vmap, sequential_vmap
+from jax.experimental.xla_metadata import set_xla_metadata
 from jaxtyping import Array, Bool, Float
 
-P = ParamSpec("P")
 T = TypeVar("T")
+
+# The attributes with which XLA marks its own small loops. They are not a stable interface, so
+# they are set only where they are known to work; later compilers choose for themselves.
+KERNEL_MARKS = {"xla_cpu_small_call": "true", "inlineable": "false"}
+MARKS_WORK_BEFORE = (0, 13)
 
 
 def on_cpu() -> bool:
@@ -30,24 +35,37 @@ def _any_in_batch(axis_size: int, batched: list[bool], flags: Array) -> tuple[Ar
     return batch_any(flags), False
 
 
-def one_at_a_time(function: Callable[P, T]) -> Callable[P, T]:
+def one_at_a_time(function: Callable[..., T]) -> Callable[..., T]:
     """Under `vmap` on a CPU, loop over the batch.
 
-    Each member then stays in cache and takes only the loop trips that it needs. The function
-    must get every array as an argument.
+    Each member then stays in cache, and takes only the loop trips that it needs.
     """
-    return jax.custom_batching.sequential_vmap(function) if on_cpu() else function
+    return sequential_vmap(function) if on_cpu() else function
 
 
-def single_kernel(function: Callable[P, T]) -> Callable[P, T]:
-    """Ask XLA's CPU compiler for one native function, loops included.
+def single_kernel(function: Callable[..., T]) -> Callable[..., T]:
+    """Have XLA's CPU compiler emit one native function, loops included.
 
     Otherwise each operation is dispatched alone, which costs more than it computes on arrays as
-    small as ours. Sorts, scatters and what XLA hands to a library (matrix products, large sums
-    and maxima) cannot go inside: use loops, and `largest`.
+    small as ours. The function must get every array as an argument, and be called from within
+    `one_at_a_time`. It cannot sort, scatter, or use what XLA hands to a library: matrix products,
+    and sums or maxima over an axis. Loop instead, or use `largest`.
     """
+    if not on_cpu() or jax.version.__version_info__ >= MARKS_WORK_BEFORE:
+        return function
 
-    return jax.jit(function)
+    def kernel(*args: Any) -> tuple[T, Array]:
+        with set_xla_metadata(**dict.fromkeys(KERNEL_MARKS)):
+            # XLA aborts on an argument that its optimiser leaves unused, so read them all.
+            firsts = [leaf.ravel()[0].astype(float) for leaf in jax.tree.leaves(args) if leaf.size]
+            return function(*args), sum(firsts)
+
+    def call(*args: Any) -> T:
+        with set_xla_metadata(**KERNEL_MARKS):
+            outputs = jax.jit(kernel)(*args)
+        return jax.lax.optimization_barrier(outputs)[0]
+
+    return call
 
 
 def largest(values: Float[Array, "..."]) -> Float[Array, ""]:
@@ -55,7 +73,7 @@ def largest(values: Float[Array, "..."]) -> Float[Array, ""]:
     return values.ravel()[jnp.argmax(values)]
 
 
-def with_reference(fast: Callable[P, T], reference: Callable[P, T]) -> Callable[P, T]:
+def with_reference(fast: Callable[..., T], reference: Callable[..., T]) -> Callable[..., T]:
     """`fast`, differentiated as `reference`, which computes the same with fixed trip counts.
 
     Reverse mode cannot follow a loop whose length depends on the data.

@@ -7,6 +7,7 @@ consecutive points finds its targets in three runs of the sorted order, however 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import jax
@@ -14,7 +15,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from swarmsim.batching import one_at_a_time, single_kernel
+from swarmsim.batching import one_at_a_time, single_kernel, with_reference
 from swarmsim.world import NOBODY
 
 T = TypeVar("T")
@@ -33,7 +34,7 @@ class Points(NamedTuple):
 
     coords: tuple[Float[Array, " n"], ...]
     radius: Float[Array, " n"]
-    index: Int[Array, " n"]
+    ids: Int[Array, " n"]
 
     @classmethod
     def of(cls, centers: Float[Array, "n axes"], radius: ArrayLike = 0.0) -> "Points":
@@ -67,7 +68,7 @@ def fold_rows(combine: Callable[..., T], result: T, *tables: Array) -> T:
             result = combine(result, *rows)
         return result, None
 
-    return lax.scan(step, result, [t.reshape(-1, UNROLL, t.shape[-1]) for t in tables])[0]
+    return lax.scan(step, result, tuple(t.reshape(-1, UNROLL, t.shape[-1]) for t in tables))[0]
 
 
 def _pad(targets: Points, extra: int) -> Points:
@@ -88,14 +89,12 @@ class AllPairs(NamedTuple):
     targets: Points
 
     def fold(self, visit: Visit[T], result: T) -> T:
-        n, m = len(self.points.index), len(self.targets.index)
+        n, m = len(self.points.ids), len(self.targets.ids)
         if n * m > MAX_PAIRS:
             raise ValueError(
                 f"gradients and collider='all_pairs' test every pair, and {n:,} x {m:,} is over "
                 f"the limit of {MAX_PAIRS:,}; use fewer agents or objectives"
             )
-        if m == 0:
-            return result
         return visit(result, self.points, _as_column(_pad(self.targets, -m % UNROLL)))
 
 
@@ -111,14 +110,14 @@ class CellList(NamedTuple):
 
     @classmethod
     def build(cls, points: Points, targets: Points, reach: ArrayLike) -> "CellList":
-        n = len(points.index)
+        n = len(points.ids)
         west, south = (axis.min() for axis in points.coords[:2])
         extent = jnp.maximum(points.coords[0].max() - west, points.coords[1].max() - south)
         # The slack covers rounding, so that a target within reach is at most one cell away.
         cell = jnp.maximum(reach, extent / (MAX_CELLS - 8)) * 1.001 + extent * 1e-6
         stride = MAX_CELLS * COLUMNS_PER_CELL
 
-        def sort(x: Array, y: Array, *_: Array) -> tuple[Array, Array]:
+        def sort(x: Array, y: Array, *_: Array) -> tuple[Array, ...]:
             row = jnp.floor((y - south) / cell + 2).clip(0, MAX_CELLS - 1)
             column = jnp.floor(((x - west) / cell + 2) * COLUMNS_PER_CELL).clip(0, stride - 1)
             key = row.astype("int32") * stride + column.astype("int32")
@@ -142,31 +141,53 @@ class CellList(NamedTuple):
         return cls(order, rank, blocks, targets, starts, stops)
 
     def fold(self, visit: Visit[T], result: T) -> T:
-        def fold_block(result: T, points: Points, starts: Array, stops: Array) -> T:
-            def fold_run(run: Array, result: T) -> T:
-                def fold_chunk(chunk: Array, result: T) -> T:
-                    start = starts[run] + chunk * CHUNK
-                    targets = jax.tree.map(
-                        lambda array: lax.dynamic_slice_in_dim(array, start, CHUNK), self.targets
-                    )
-                    x = jnp.where(start + jnp.arange(CHUNK) < stops[run], targets.coords[0], FAR)
-                    targets = targets._replace(coords=(x, *targets.coords[1:]))
-                    return visit(result, points, _as_column(targets))
-
-                return lax.fori_loop(0, -((starts[run] - stops[run]) // CHUNK), fold_chunk, result)
-
-            return lax.fori_loop(0, 3, fold_run, result)
+        def fold_blocks(results: T, cells: CellList) -> T:
+            fold = one_at_a_time(partial(_fold_block, visit))
+            return jax.vmap(fold, (0, 0, None, 0, 0))(results, *cells[2:])
 
         blocked = jax.tree.map(lambda array: jnp.moveaxis(take(array, self.order), -2, 0), result)
-        fold_blocks = single_kernel(jax.vmap(one_at_a_time(fold_block)))
-        blocked = fold_blocks(blocked, self.blocks, self.starts, self.stops)
+        blocked = single_kernel(fold_blocks)(blocked, self)
         return jax.tree.map(
             lambda array: take(lax.collapse(jnp.moveaxis(array, 0, -2), -2), self.rank), blocked
         )
 
 
+def _fold_block(
+    visit: Visit[T], result: T, points: Points, targets: Points, starts: Array, stops: Array
+) -> T:
+    def fold_run(run: Array, result: T) -> T:
+        def fold_chunk(chunk: Array, result: T) -> T:
+            start = starts[run] + chunk * CHUNK
+            some = jax.tree.map(lambda a: lax.dynamic_slice_in_dim(a, start, CHUNK), targets)
+            x = jnp.where(start + jnp.arange(CHUNK) < stops[run], some.coords[0], FAR)
+            return visit(result, points, _as_column(some._replace(coords=(x, *some.coords[1:]))))
+
+        return lax.fori_loop(0, -((starts[run] - stops[run]) // CHUNK), fold_chunk, result)
+
+    return lax.fori_loop(0, 3, fold_run, result)
+
+
+def is_small(n_points: int, n_targets: int) -> bool:
+    return n_points * n_targets <= DENSE_PAIRS
+
+
 def search(points: Points, targets: Points, reach: ArrayLike) -> AllPairs | CellList:
     """The cheaper way to fold over all targets whose centres are within `reach` of each point."""
-    if len(points.index) * len(targets.index) <= DENSE_PAIRS:
+    if is_small(len(points.ids), len(targets.ids)):
         return AllPairs(points, targets)
     return CellList.build(points, targets, reach)
+
+
+def fold_nearby(visit: Visit[T], result: T, points: Points, targets: Points, reach: Array) -> T:
+    """One search and one fold, differentiable, and quick under `vmap`."""
+
+    def fast(result: T, points: Points, targets: Points, reach: Array) -> T:
+        return search(points, targets, reach).fold(visit, result)
+
+    def reference(result: T, points: Points, targets: Points, reach: Array) -> T:
+        return AllPairs(points, targets).fold(visit, result)
+
+    if not len(points.ids) or not len(targets.ids):
+        return result
+    run = single_kernel(fast) if is_small(len(points.ids), len(targets.ids)) else fast
+    return with_reference(run, reference)(result, points, targets, reach)

@@ -51,13 +51,13 @@ def search_force(
     def visit(result: tuple, bodies: Points, peers: Points) -> tuple:
         total, touched, after = result
         force, overlap = spring(bodies.offsets_to(peers), bodies.radius + peers.radius, stiffness)
-        counts = (peers.index > after) & (peers.index != bodies.index)
+        counts = (peers.ids > after) & (peers.ids != bodies.ids)
         total = tuple(
             fold_rows(jnp.add, t, jnp.where(counts, f, 0))
             for t, f in zip(total, force, strict=True)
         )
         if touched is not None:
-            ids = jnp.broadcast_to(peers.index, overlap.shape)
+            ids = jnp.broadcast_to(peers.ids, overlap.shape)
             touched = fold_rows(note, touched, ids, overlap & counts)
         return total, touched, after
 
@@ -68,7 +68,7 @@ def search_force(
 class Neighbors(NamedTuple):
     """Row k holds each body's k-th neighbour, or the body itself."""
 
-    index: Int[Array, "ROWS N"]
+    ids: Int[Array, "ROWS N"]
     offset: tuple[Float[Array, "ROWS N"], ...]
     """Between the two bodies' origins."""
     reach: Float[Array, "ROWS N"]
@@ -81,8 +81,8 @@ class Neighbors(NamedTuple):
             first, after = result
             limit = bodies.radius + peers.radius + skin
             near = squared_length(bodies.offsets_to(peers)) < limit * limit
-            near &= (peers.index > after) & (peers.index != bodies.index)
-            return fold_rows(jnp.minimum, first, jnp.where(near, peers.index, END)), after
+            near &= (peers.ids > after) & (peers.ids != bodies.ids)
+            return fold_rows(jnp.minimum, first, jnp.where(near, peers.ids, END)), after
 
         def following(after: Array) -> Array:
             return pairs.fold(visit, (jnp.full_like(after, END), after))[0]
@@ -92,7 +92,11 @@ class Neighbors(NamedTuple):
             index = jnp.where(peer == END, own, peer)
             offset = tuple(take(axis, index) - axis for axis in setting.origin[: len(table.offset)])
             row = index, offset, take(setting.radius, index) + setting.radius
-            rows = jax.tree.map(lambda old, new: old.at[table.n_rows].set(new), table[:3], row)
+            rows = jax.tree.map(
+                lambda old, new: lax.dynamic_update_index_in_dim(old, new, table.n_rows, 0),
+                table[:3],
+                row,
+            )
             peer = following(peer)
             return cls(*rows, table.n_rows + 1, (peer < END).any()), peer
 
@@ -111,14 +115,14 @@ class Neighbors(NamedTuple):
 
         def add_row(row: Array, result: tuple) -> tuple:
             total, hits = result
-            index = self.index[row]
+            index = self.ids[row]
             offset = tuple(
                 base[row] + (take(axis, index) - axis)
                 for base, axis in zip(self.offset, shift, strict=False)
             )
             force, overlap = spring(offset, self.reach[row], stiffness)
             if hits is not None:
-                hits = hits.at[row].set(hits[row] | overlap)
+                hits = lax.dynamic_update_index_in_dim(hits, hits[row] | overlap, row, 0)
             return tuple(t + f for t, f in zip(total, force, strict=True)), hits
 
         return lax.fori_loop(0, self.n_rows, add_row, (total, hits))
@@ -127,6 +131,6 @@ class Neighbors(NamedTuple):
         own = jnp.arange(touched.shape[1])
 
         def note_row(row: Array, touched: Array) -> Array:
-            return note(touched, self.index[row], hits[row] & (self.index[row] != own))
+            return note(touched, self.ids[row], hits[row] & (self.ids[row] != own))
 
         return lax.fori_loop(0, jnp.where(hits.any(), self.n_rows, 0), note_row, touched)

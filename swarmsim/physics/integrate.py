@@ -124,11 +124,11 @@ def _run_neighbor_list(setting: Setting, start: Progress, n_frames: Array) -> Pr
         pairs = search(bodies, bodies, 2 * largest(setting.radius) + skin + rounding)
         neighbors = Neighbors.find(pairs, setting, skin + rounding)
 
-        last = neighbors.index[-1]
+        last = neighbors.ids[-1]
         unlisted, touched = lax.cond(
             neighbors.overflows,
             lambda: search_force(
-                pairs, jnp.where(last == bodies.index, END, last), physics.stiffness, now.touched
+                pairs, jnp.where(last == bodies.ids, END, last), physics.stiffness, now.touched
             ),
             lambda: (tuple(map(jnp.zeros_like, now.motion.shift)), now.touched),
         )
@@ -182,7 +182,7 @@ def _run_listed(
         )
         return frame + 1, step_frame(setting, motion, force), hits
 
-    hits = None if start.touched is None else jnp.zeros(neighbors.index.shape, bool)
+    hits = None if start.touched is None else jnp.zeros(neighbors.ids.shape, bool)
     frame, motion, hits = lax.while_loop(list_holds, step, (start.frame, start.motion, hits))
     return Progress(
         frame, motion, None if hits is None else neighbors.note_hits(start.touched, hits)

@@ -4,8 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from swarmsim.batching import one_at_a_time
-from swarmsim.nearby import Points, fold_rows, search, squared_length
+from swarmsim.nearby import Points, fold_nearby, fold_rows, squared_length
 from swarmsim.world import World
 
 
@@ -15,7 +14,7 @@ def _touching(points: Points, targets: Points) -> Bool[Array, " n"]:
         return fold_rows(lambda a, b: jnp.where(b < a, b, a), least, excess)
 
     reach = points.radius.max(initial=0) + targets.radius.max(initial=0)
-    return search(points, targets, reach).fold(visit, jnp.ones_like(points.radius)) <= 0
+    return fold_nearby(visit, jnp.ones_like(points.radius), points, targets, reach) <= 0
 
 
 def _agents_and_objectives(world: World) -> tuple[Points, Points]:
@@ -25,15 +24,13 @@ def _agents_and_objectives(world: World) -> tuple[Points, Points]:
 
 def on_objective(world: World) -> Bool[Array, " N"]:
     """Which agents have an objective within their radius."""
-    return one_at_a_time(_touching)(*_agents_and_objectives(world))
+    return _touching(*_agents_and_objectives(world))
 
 
 def covered_objectives(world: World) -> Bool[Array, " M"]:
     """Which objectives lie within some agent's radius of its centre."""
     agents, objectives = _agents_and_objectives(world)
-    if not len(objectives.index):
-        return jnp.zeros(0, bool)
-    return one_at_a_time(_touching)(objectives, agents)
+    return _touching(objectives, agents)
 
 
 def objective_coverage(world: World) -> Float[Array, ""]:

@@ -4,6 +4,7 @@ Bin k holds the bearings in [-π + 2πk/R, -π + 2π(k+1)/R). Arrays are (rays, 
 """
 
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
@@ -11,9 +12,8 @@ import numpy as np
 from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
-from swarmsim.batching import with_reference
 from swarmsim.checks import Coefficient
-from swarmsim.nearby import AllPairs, Points, fold_rows, search, squared_length
+from swarmsim.nearby import Points, fold_nearby, fold_rows, squared_length
 from swarmsim.parts import Part, coefficient, whole
 from swarmsim.world import World
 
@@ -83,14 +83,14 @@ def bearing_bin(dx: Array, dy: Array, rays: int) -> Int[Array, "..."]:
     return sum((edge.astype("int32") for edge in passed), jnp.zeros(turn.shape, "int32"))
 
 
-def _diamond_angle(dx: Array, dy: Array, xp: Any) -> Array:
+def _diamond_angle(dx: Any, dy: Any, xp: ModuleType) -> Any:
     """Grows from 0 to 4 as the bearing goes from -π to π. No bearing at all counts as 0 rad."""
     size = abs(dx) + abs(dy)
     east = xp.where(size > 0, dx / xp.where(size > 0, size, 1), 1)
     return xp.where((dy < 0) | (dy == 0) & (dx < 0), 1 + east, 3 - east)
 
 
-def keep_nearer(nearest: Float[Array, "rays n"], bin: Array, distance: Array) -> Array:
+def keep_nearer(nearest: Float[Array, "rays n"], bin: Array | int, distance: Array) -> Array:
     """`nearest` with one more return for each agent."""
     candidate = jnp.where(bin == np.arange(len(nearest), dtype="int32")[:, None], distance, jnp.inf)
     return jnp.where(candidate < nearest, candidate, nearest)
@@ -105,19 +105,11 @@ def nearest_returns(
         offsets = agents.offsets_to(targets)
         distance2 = squared_length(offsets)
         if skip_self:
-            distance2 = jnp.where(agents.index == targets.index, jnp.inf, distance2)
-        return fold_rows(keep_nearer, nearest, bearing_bin(*offsets[:2], rays), distance2)
+            distance2 = jnp.where(agents.ids == targets.ids, jnp.inf, distance2)
+        return fold_rows(keep_nearer, nearest, bearing_bin(offsets[0], offsets[1], rays), distance2)
 
-    def nothing(agents: Points) -> Array:
-        return jnp.full((rays, len(agents.index)), jnp.inf, agents.radius.dtype)
-
-    def fast(agents: Points, targets: Points, reach: Array) -> Array:
-        return search(agents, targets, reach).fold(visit, nothing(agents))
-
-    def reference(agents: Points, targets: Points, reach: Array) -> Array:
-        return AllPairs(agents, targets).fold(visit, nothing(agents))
-
-    return root(with_reference(fast, reference)(agents, targets, reach), reach)
+    nothing = jnp.full((rays, len(agents.ids)), jnp.inf, reach.dtype)
+    return root(fold_nearby(visit, nothing, agents, targets, reach), reach)
 
 
 def root(distance2: Array, reach: Array) -> Array:
