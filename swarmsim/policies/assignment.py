@@ -1,0 +1,68 @@
+"""Pairing agents with objectives so that the sum of squared distances is low.
+
+Under that cost, paths that would cross are better swapped. So are an agent that has settled and
+one that it holds up: the first moves on, and the second takes its place.
+"""
+
+import jax.numpy as jnp
+from jax import lax
+from jaxtyping import Array, Float, Int
+
+from swarmsim.batching import one_at_a_time
+
+MAX_PAIRED = 4096  # each round weighs every pair of agents
+
+
+def first_assignment(n_agents: int, n_objectives: int) -> Int[Array, " K"]:
+    """A permutation of K = max(N, M): agent i has objective `[i]`, where both exist."""
+    size = max(n_agents, n_objectives)
+    if size > MAX_PAIRED:
+        raise ValueError(
+            f"the scripted policy pairs up to {MAX_PAIRED:,} agents and objectives, got {size:,}; "
+            "use the random policy or a trained one"
+        )
+    return jnp.arange(size, dtype="int32")
+
+
+def improve(
+    assignment: Int[Array, " K"],
+    agents: Float[Array, "N 2"],
+    objectives: Float[Array, "M 2"],
+    max_rounds: Int[Array, ""],
+) -> Int[Array, " K"]:
+    """In each round, two agents swap objectives if each is the other's best trade."""
+    return one_at_a_time(_improve)(assignment, agents, objectives, max_rounds)
+
+
+def _improve(assignment: Array, agents: Array, objectives: Array, max_rounds: Array) -> Array:
+    everyone = jnp.arange(len(assignment), dtype="int32")
+
+    def padded(points: Array) -> Array:
+        """Rows of x, y, and 1 for a point that exists."""
+        rows = jnp.vstack([points.T, jnp.ones(len(points), points.dtype)])
+        return jnp.pad(rows, ((0, 0), (0, len(everyone) - len(points))))
+
+    def cost(agent: Array, goal: Array) -> Array:
+        return agent[2] * goal[2] * ((agent[0] - goal[0]) ** 2 + (agent[1] - goal[1]) ** 2)
+
+    here, there = padded(agents), padded(objectives)
+
+    def trade(state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        assignment, _, rounds = state
+        goal = there[:, assignment]
+        now = cost(here, goal)
+        swapped = cost(here[:, None], goal[..., None]) + cost(here[..., None], goal[:, None])
+        gain = now + now[:, None] - swapped
+        # A positive float's bits sort as it does. With the partner's index in place of the last
+        # of them, a plain maximum finds the best trade, several times faster than argmax.
+        bits = lax.bitcast_convert_type(gain.astype("float32"), jnp.int32)
+        best = (bits & -MAX_PAIRED | everyone[:, None]).max(0)
+        partner = jnp.where(best >= MAX_PAIRED, best % MAX_PAIRED, everyone)
+        partner = jnp.where(partner[partner] == everyone, partner, everyone)
+        return assignment[partner], (partner != everyone).any(), rounds + 1
+
+    def unfinished(state: tuple[Array, Array, Array]) -> Array:
+        _, traded, rounds = state
+        return traded & (rounds < max_rounds)
+
+    return lax.while_loop(unfinished, trade, (assignment, jnp.array(True), jnp.int32(0)))[0]
