@@ -1,0 +1,91 @@
+"""Episodes as GIFs."""
+
+import io
+import itertools
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import PIL.Image
+
+from swarmsim import checks
+from swarmsim.env import Env
+from swarmsim.viz import style
+from swarmsim.viz.renderer import Image, Renderer, Worlds
+
+COLORS = 64
+LAST_FRAME_MS = 1500
+
+
+def animate(
+    env: Env,
+    worlds: Worlds,
+    path: str | PathLike[str],
+    *,
+    fps: float = 20,
+    every: int = 1,
+    **options: Any,
+) -> Path:
+    """Write a GIF of every `every`-th world. `options` are the `Renderer`'s."""
+    return save_gif(Renderer(env, **options).frames(worlds, every), path, fps=fps)
+
+
+def animate_side_by_side(
+    panels: Mapping[str, tuple[Env, Worlds]],
+    path: str | PathLike[str],
+    *,
+    fps: float = 20,
+    every: int = 1,
+    **options: Any,
+) -> Path:
+    """Write a GIF of `{title: (env, worlds)}`. A shorter episode waits on its last frame."""
+    films = [
+        list(Renderer(env, title=title, **options).frames(worlds, every))
+        for title, (env, worlds) in panels.items()
+    ]
+    length = max(map(len, films), default=0)
+    padded = (film + film[-1:] * (length - len(film)) for film in films)
+    return save_gif(itertools.starmap(side_by_side, zip(*padded, strict=False)), path, fps=fps)
+
+
+def side_by_side(*images: Image) -> Image:
+    """The images in a row, with their tops level."""
+    height = max(len(image) for image in images)
+    return np.hstack(
+        [np.pad(im, ((0, height - len(im)), (0, 0), (0, 0)), constant_values=255) for im in images]
+    )
+
+
+def save_gif(frames: Iterable[Image], path: str | PathLike[str], *, fps: float = 20) -> Path:
+    """Write a looping GIF that rests on its last frame."""
+    path = Path(path)
+    if path.suffix.lower() != ".gif":
+        raise ValueError(f"animations are GIFs, so {path} must end in .gif")
+    delay = 10 * round(100 / float(checks.number("fps", fps, at_least=0.1, at_most=50)))
+    frames = list(frames)
+    if not frames:
+        raise ValueError("an animation needs at least one world")
+
+    # With one palette for all frames, still pixels stay equal and are stored only once.
+    sample = np.vstack([frames[0], frames[len(frames) // 2], frames[-1]])
+    palette = PIL.Image.fromarray(sample).quantize(COLORS, PIL.Image.Quantize.FASTOCTREE)
+    first, *rest = (
+        PIL.Image.fromarray(frame).quantize(palette=palette, dither=PIL.Image.Dither.NONE)
+        for frame in frames
+    )
+    delays = [delay] * len(rest) + [max(delay, LAST_FRAME_MS)]
+    encoded = io.BytesIO()
+    first.save(
+        encoded,
+        "GIF",
+        save_all=True,
+        append_images=rest,
+        duration=delays,
+        loop=0,
+        comment=style.SIGNATURE,
+    )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(encoded.getvalue())
+    return path

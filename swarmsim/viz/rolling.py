@@ -1,0 +1,49 @@
+"""Which way each sphere faces. The physics has no use for that, so it is rebuilt from the frames."""
+
+import numpy as np
+from jaxtyping import Float
+
+from swarmsim.viz.scene import Scene
+
+UP = np.array([0.0, 0.0, 1.0])
+
+
+class Attitude:
+    """Three perpendicular axes fixed in each sphere."""
+
+    def __init__(self, dt: float):
+        self._dt = dt
+        self._last: Scene | None = None
+
+    def follow(self, scene: Scene) -> Float[np.ndarray, "N 3 3"]:
+        """The axes in `scene`, turned on from the scene before unless a new episode has begun."""
+        last, self._last = self._last, scene
+        if last is None or scene.frame_count < last.frame_count:
+            turns = np.random.default_rng(0).normal(size=scene.body.center.shape)
+            self._axes = turned(np.eye(3)[None], turns)
+        else:
+            # Travel gives the rolling exactly, however far apart the scenes are. Only the
+            # rest of the spin, which is slip and twist, has to be estimated.
+            seconds = self._dt * (scene.frame_count - last.frame_count)
+            rolled = _rolling(scene.body.center - last.body.center, scene)
+            self._axes = turned(self._axes, rolled + seconds * (_slip(last) + _slip(scene)) / 2)
+        return self._axes
+
+
+def _rolling(motion: Float[np.ndarray, "N 3"], scene: Scene) -> Float[np.ndarray, "N 3"]:
+    return np.cross(UP, motion) / scene.body.radius[:, None]
+
+
+def _slip(scene: Scene) -> Float[np.ndarray, "N 3"]:
+    return scene.body.spin - _rolling(scene.body.velocity, scene)
+
+
+def turned(
+    vectors: Float[np.ndarray, "#N k 3"], turns: Float[np.ndarray, "N 3"]
+) -> Float[np.ndarray, "N k 3"]:
+    """Rodrigues' formula: rotate about each of `turns` by its length."""
+    turns = turns[:, None]
+    half_turns = np.linalg.norm(turns, axis=-1, keepdims=True) / np.pi
+    sideways = np.cross(turns, vectors)
+    inward = np.cross(turns, sideways)
+    return vectors + np.sinc(half_turns) * sideways + np.sinc(half_turns / 2) ** 2 / 2 * inward

@@ -1,0 +1,67 @@
+"""The colours and markers of every picture."""
+
+import itertools
+import re
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+import matplotlib.style
+
+SIGNATURE = "Drawn by swarmsim"  # stored in each file, so that `swarmsim run` knows its own
+
+PAPER, INK, FAINT = "#ffffff", "#232a35", "#cfd5dd"
+FLOOR, WALL, COVERED_CELL = "#f3f4f6", "#3c4554", "#c4e8cf"
+FREE, COVERED = "#f08c00", "#2fd06f"
+PEER_RETURN, LINK = "#8a4fd3", "#5b6b85"
+
+HUES = {
+    "blue": "#2563c9",
+    "red": "#d9383a",
+    "purple": "#8a4fd3",
+    "teal": "#0f9aa5",
+    "orange": "#ee7d11",
+    "pink": "#e255a7",
+    "green": "#2b9348",
+    "brown": "#8d5a34",
+    "yellow": "#e3b505",
+    "grey": "#6f7886",
+}
+GROUP_COLORS = tuple(HUES.values())
+TAG_COLORS = tuple(
+    HUES[name] for name in ("orange", "green", "pink", "teal", "brown", "yellow", "purple", "grey")
+)
+TAG_MARKERS = "D*^sPXvph"
+
+
+def house_style() -> AbstractContextManager[None]:
+    """Ignore the user's matplotlib settings, and take dollar signs as text."""
+    return matplotlib.style.context(["default", {"text.parse_math": False, "text.color": INK}])
+
+
+def group_color(group: int) -> str:
+    return GROUP_COLORS[group % len(GROUP_COLORS)]
+
+
+class Look(NamedTuple):
+    color: str
+    marker: str
+
+
+class TagLooks(dict[str, Look]):
+    """A look for each annotation tag, fixed when the tag is first seen.
+
+    A tag that names a colour ("red coin") or a group ("group 1 land") gets that colour.
+    """
+
+    def __init__(self) -> None:
+        self._colors, self._markers = itertools.cycle(TAG_COLORS), itertools.cycle(TAG_MARKERS)
+
+    def __missing__(self, tag: str) -> Look:
+        words = re.findall(r"[a-z]+|[0-9]+", tag.lower())
+        named = [HUES[word] for word in words if word in HUES] + [
+            group_color(int(number))
+            for word, number in itertools.pairwise(words)
+            if word in ("group", "team") and number.isdigit()
+        ]
+        self[tag] = Look(named[0] if named else next(self._colors), next(self._markers))
+        return self[tag]
