@@ -1,0 +1,69 @@
+"""A formula as the mission of an existing environment."""
+
+import dataclasses
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+
+from swarmsim.env import Env
+from swarmsim.missions import Mission
+from swarmsim.temporal.labels import Label, Linked
+from swarmsim.temporal.mission import MonitoredMission
+
+DEFAULT_HORIZON = 100
+
+
+def monitored(
+    env: Env,
+    formula: Any = None,
+    constraint: Any = None,
+    reward_mode: str | None = None,
+    labels: Mapping[str, Label] | None = None,
+) -> Env:
+    """`env`, with its mission wrapped in a `MonitoredMission`; or unchanged, if nothing is given.
+
+    A verdict needs a last step, so episodes that would never end get `DEFAULT_HORIZON` actions.
+    Without a radio, `connected` links the agents that are within LiDAR range of each other.
+    """
+    if all(given is None for given in (formula, constraint, reward_mode, labels)):
+        return env
+    inner = env.mission.replace(max_steps=DEFAULT_HORIZON) if _is_endless(env) else env.mission
+    mode = "objective" if reward_mode is None else reward_mode
+    mission = MonitoredMission(inner, formula, constraint, mode, labels)  # type: ignore[arg-type]
+    _check_groups(env, len(mission.constraints))
+
+    atoms = {atom for monitor in mission.monitors for atom in monitor.atoms}
+    built_in = atoms - {*mission.labels, *getattr(inner, "labels", ())}
+    if "connected" in built_in and getattr(getattr(env, "channel", None), "topology", None) is None:
+        mission = mission.replace(labels={**mission.labels, "connected": Linked(env.lidar.range)})
+    if "on_objective" in built_in and not env.layout.n_objectives:
+        warnings.warn("on_objective is never true: this world has no objectives", stacklevel=2)
+    return dataclasses.replace(env, mission=mission, recipe=None)
+
+
+def _is_endless(env: Env) -> bool:
+    kind = type(env.mission)
+    return (
+        env.mission.max_steps is None
+        and getattr(env.dynamics, "max_frames", None) is None
+        and all(
+            getattr(kind, hook) is getattr(Mission, hook)
+            for hook in ("terminated", "truncated", "done")
+        )
+    )
+
+
+def _check_groups(env: Env, n_formulas: int) -> None:
+    if n_formulas == 1:
+        return
+    n_groups = 1
+    if assignment := getattr(env.mission, "assignment", None):
+        with jax.ensure_compile_time_eval():
+            n_groups += int(assignment.assign(jax.random.key(0), env.n_agents).max())
+    if n_formulas != n_groups:
+        raise ValueError(
+            f"got formulas for {n_formulas} groups, but the agents form {n_groups}; "
+            "give one formula for all, or one per group"
+        )
