@@ -6,6 +6,7 @@ Traced values pass unchecked, so that `vmap` and `grad` can sweep over settings.
 import difflib
 import inspect
 import math
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
 
@@ -74,6 +75,21 @@ def count(name: str, value: Any, *, at_least: int = 0, at_most: int = 2**31 - 1)
         rule = f"at least {at_least:,}" if whole < at_least else f"at most {at_most:,}"
         raise ValueError(f"{name} must be {rule}, got {int(whole):,}")
     return int(whole)
+
+
+def counts(name: str, value: Any) -> np.ndarray:
+    """An array of whole numbers from 0 up."""
+    if is_traced(value):
+        raise ValueError(f"{name} cannot be traced; pass ints")
+    array = np.asarray(numbers(name, value, at_least=0, at_most=2**31 - 1))
+    for fraction in array[array % 1 != 0]:
+        raise ValueError(f"{name} must be whole numbers, got {fraction:g}")
+    return array.astype(np.int32)
+
+
+def warn(message: str) -> None:
+    """Tell of a setting that is valid but has no effect."""
+    warnings.warn(message, stacklevel=2)
 
 
 def flag(name: str, value: Any) -> bool:

@@ -5,19 +5,26 @@ once per action. `step` is `advance`, then `settle`.
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
-from swarmsim.context import StepCtx, check_available, derive, with_dependencies
-from swarmsim.missions import Mission
-from swarmsim.motion import Dynamics
+from swarmsim import checks, memory
+from swarmsim.cell_maps import CellMaps, free_coverage
+from swarmsim.comms import GossipChannel, NullChannel
+from swarmsim.context import OBJECTIVE_FIELDS, StepCtx, check_available, derive, with_dependencies
+from swarmsim.lattice import Lattice
+from swarmsim.missions import FixedAssignment, GroupedMission, Mission
+from swarmsim.motion import Dynamics, as_dynamics
+from swarmsim.observations import GridObs
 from swarmsim.observations.builder import ObsBuilder, append
-from swarmsim.parts import Part, hold
+from swarmsim.parts import Part, offering, unheld
+from swarmsim.plain_data import encode
 from swarmsim.recipe import Recipe
 from swarmsim.sensors import Lidar, objective_coverage
 from swarmsim.spaces import Box, Discrete, Space
@@ -26,6 +33,12 @@ from swarmsim.worldgen import Layout
 
 # Folded into a key, each gives draws of its own: `fold_in(key, 1)` is also `split(key)[1]`.
 MEMORY_TAG, STEER_TAG = 0x3E3021, 0x57EE2
+KEEPABLE = ("seen_by", "comm_graph")
+PAIR_BYTES = {"dist": 4, "adj": 2, "reach": 2, "comm_graph": 2}
+
+
+def _as_kept(names: str | Iterable[str]) -> tuple[str, ...]:
+    return tuple(checks.choice("keep", name, KEEPABLE) for name in checks.names(names))
 
 
 class Step(NamedTuple):
@@ -40,10 +53,14 @@ class Env(Part):
     """An environment whose state is passed around. Build one with `make`."""
 
     layout: Layout
-    dynamics: Dynamics
-    obs: ObsBuilder = eqx.field(converter=hold)
+    dynamics: Dynamics = eqx.field(converter=as_dynamics)
+    obs: ObsBuilder = offering("obs", "agent_obs(world, ctx)")
     mission: Mission = eqx.field(default_factory=Mission)
     lidar: Lidar = eqx.field(default_factory=Lidar)
+    maps: CellMaps | None = None
+    channel: Any = offering("channel", "deliver(world, outbox, state, key)", None)
+    keep: tuple[str, ...] = eqx.field(default=(), converter=_as_kept, static=True)
+    """Which of `KEEPABLE` the world holds although no part requires them."""
     recipe: Recipe | None = None
 
     def __check_init__(self) -> None:
@@ -51,8 +68,50 @@ class Env(Part):
             raise ValueError(f"mission must be a Mission(terms=...), got {self.mission!r}")
         if self.mission.extra_actions and not isinstance(self.dynamics.action_space, Discrete):
             raise ValueError('this mission adds actions to the five moves; use actions="cells"')
-        check_available(self.requires, has=())
+        has = {
+            "cells": self.layout.lattice is not None,
+            "maps": self.maps is not None,
+            "topology": self.topology is not None,
+            "radio": self._has_radio,
+        }
+        if (has["maps"] and not has["cells"]) or (has["radio"] and not has["maps"]):
+            raise ValueError("maps and a channel need cells; use GridEnv, or discretize(env)")
+        check_available(self.requires, [need for need in has if has[need]])
         self.dynamics.check(self.layout)
+        memory.check_fits(
+            "this environment",
+            self._array_sizes(),
+            "use fewer agents or cells, or leave out the part that needs it",
+        )
+        self._check_groups()
+
+    def _array_sizes(self) -> dict[str, float]:
+        """The bytes in a step's largest arrays. State counts twice: before, and after."""
+        n, fields = self.n_agents, self.requires
+        cells = math.prod(self.layout.lattice.shape) if self.layout.lattice else 0
+        side = 2 * self.maps.cover_r + 1 if self.maps else 0
+        delay = getattr(self.channel, "delay", 1) if self._has_radio else 0
+        planes = self.obs.obs_channels if isinstance(self.obs, GridObs) else 0
+        return {
+            "bodies": 200 * n + 24 * self.layout.n_objectives,
+            "LiDAR scans": 24 * n * self.lidar.rays * ("scan" in fields),
+            "footprints": 4 * n * min(side**2, cells),
+            "seen_by (see keep=)": 1.25 * n * cells * ("seen_by" in fields),
+            "beliefs": delay * n * cells / 4,
+            "observations": 4 * n * planes * cells,
+            **{
+                f"{name}, an array of N×N": size * n * n * (name in fields)
+                for name, size in PAIR_BYTES.items()
+            },
+        }
+
+    def _check_groups(self) -> None:
+        assignment = getattr(self.mission, "assignment", None)
+        if hasattr(assignment, "check"):
+            self.mission.assignment.check(self.n_agents)  # type: ignore[attr-defined]
+        elif isinstance(self.mission, GroupedMission) and not checks.is_traced(assignment):
+            with jax.ensure_compile_time_eval():  # one draw stands for all
+                self.mission.check_ids(np.unique(self._groups(jax.random.key(0))))
 
     @property
     def n_agents(self) -> int:
@@ -60,8 +119,56 @@ class Env(Part):
 
     @property
     def requires(self) -> frozenset[str]:
-        """The ctx fields that are computed in each step."""
-        return with_dependencies({*self.obs.requires, *self.mission.requires})
+        """The ctx fields that are computed in each step, and the optional arrays of the world."""
+        fields = {*checks.names(getattr(self.obs, "requires", ())), *self.keep}
+        fields.update(checks.names(self.mission.requires))
+        if self._has_radio:
+            fields.update(KEEPABLE)
+        if "delivered" in fields:
+            fields.add("comm_graph")
+        return with_dependencies(fields)
+
+    @property
+    def topology(self) -> Any:
+        return getattr(self.channel, "topology", None)
+
+    @property
+    def _has_radio(self) -> bool:
+        return self.channel is not None and type(self.channel) is not NullChannel
+
+    @property
+    def grid_h(self) -> int:
+        return self._cells.shape[0]
+
+    @property
+    def grid_w(self) -> int:
+        return self._cells.shape[1]
+
+    @property
+    def _cells(self) -> Lattice:
+        if self.layout.lattice is None:
+            raise AttributeError("this environment has no cells; use discretize(env)")
+        return self.layout.lattice
+
+    @property
+    def terrain(self) -> Any:
+        return unheld(self.layout.terrain)
+
+    @property
+    def spawn(self) -> Any:
+        return unheld(self.layout.spawn)
+
+    @property
+    def cover_r(self) -> int:
+        return self.maps.cover_r if self.maps else 0
+
+    @property
+    def wall_sense_r(self) -> int:
+        return self.maps.wall_sense_r if self.maps else 0
+
+    @property
+    def sense_free(self) -> bool:
+        return self.maps.sense_free if self.maps else False
 
     @property
     def action_space(self) -> Space:
@@ -106,13 +213,46 @@ class Env(Part):
     def init(self, key: PRNGKeyArray) -> World:
         """A new world, not yet sensed."""
         world = self.dynamics.prepare(self.layout.build(key), self.requires)
+        world = self._start_maps(world.replace(group=self._groups(jax.random.fold_in(key, 1))))
         return world.replace(mission=self.mission.init_state(jax.random.fold_in(key, 2), world))
 
+    def _groups(self, key: PRNGKeyArray) -> Int[Array, " N"]:
+        assignment = getattr(self.mission, "assignment", None) or FixedAssignment()
+        return jnp.asarray(assignment.assign(key, self.n_agents), jnp.int32)
+
+    def _start_maps(self, world: World) -> World:
+        if self.maps is None:
+            return world
+        world = self.maps.start(world, per_agent="seen_by" in self.requires)
+        if "comm_graph" in self.requires:
+            world = world.replace(comm_graph=jnp.zeros((self.n_agents, self.n_agents), bool))
+        if self._has_radio:
+            world = world.replace(channel=self.channel.init(world, self._outbox(world)))
+        return world
+
+    def _update_maps(self, world: World, key: PRNGKeyArray) -> World:
+        if self.maps is None:
+            return world
+        world = self.maps.mark(world)
+        if self._has_radio:
+            _, state, edges = self.channel.deliver(world, self._outbox(world), world.channel, key)
+            return world.replace(channel=state, comm_graph=jnp.asarray(edges, bool))
+        if world.comm_graph is not None:
+            return world.replace(comm_graph=jnp.eye(self.n_agents, dtype=bool))
+        return world
+
+    def _outbox(self, world: World) -> Any:
+        """Packed for the built-in channel, and a boolean array for any other."""
+        assert self.maps is not None
+        outbox = self.maps.outbox(world)
+        return outbox if type(self.channel) is GossipChannel else outbox.mask
+
     def begin(self, world: World, key: PRNGKeyArray) -> tuple[Float[Array, "N ..."], World]:
-        """Sense a new or rearranged world, and give stateful terms their baseline."""
+        """Sense a new or rearranged world, and start its maps and stateful terms from there."""
+        world = self._start_maps(world)
         ctx = self.context(world, world)
-        memory = self.mission.init_memory(jax.random.fold_in(key, MEMORY_TAG), world, ctx)
-        world = world.replace(memory=memory)
+        memory_key = jax.random.fold_in(key, MEMORY_TAG)
+        world = world.replace(memory=self.mission.init_memory(memory_key, world, ctx))
         return self.observe(world, ctx), world
 
     def advance(self, world: World, action: Array, n_frames: int | None = None) -> World:
@@ -126,7 +266,7 @@ class Env(Part):
 
         Only bodies and latches are read from `moved`, so an action can be settled again later.
         """
-        _, mission_key = jax.random.split(key)
+        channel_key, mission_key = jax.random.split(key)
         mission = self.mission
         world = start.replace(
             body=moved.body,
@@ -135,6 +275,7 @@ class Env(Part):
             frame_count=moved.frame_count,
             step_count=start.step_count + 1,
         )
+        world = self._update_maps(world, channel_key)
         ctx = self.context(start, world).replace(action=action)
         state = mission.update(start, world, ctx, start.mission, mission_key)
         world = world.replace(mission=state)
@@ -146,7 +287,9 @@ class Env(Part):
 
         world = world.replace(memory=mission.remember(start, world, action, ctx))
         reward, terms = mission.reward(start, world, action, ctx, state)
+        maps = {name: getattr(world, name) for name in ("explored", *KEEPABLE)}
         info = {
+            **{name: array for name, array in maps.items() if array is not None},
             "terminated": terminated,
             "truncated": truncated,
             "step_count": world.step_count,
@@ -170,7 +313,15 @@ class Env(Part):
     def context(self, prev: World, world: World) -> StepCtx:
         """The ctx for the step from `prev` to `world`, with no action or end yet."""
         never = jnp.zeros(self.n_agents, bool)
-        return derive(prev, world, self.requires, lidar=self.lidar).replace(
+        ctx = derive(
+            prev,
+            world,
+            self.requires,
+            topology=self.topology,
+            cover_r=self.cover_r,
+            lidar=self.lidar,
+        )
+        return ctx.replace(
             action=self.action_space.idle(self.n_agents),
             out_of_frames=self.dynamics.out_of_frames(world),
             terminated=never,
@@ -183,6 +334,8 @@ class Env(Part):
 
     def central_obs(self, world: World) -> Float[Array, "..."] | None:
         """The view for a central critic, if the observation builder has one."""
+        if not hasattr(self.obs, "central_obs"):
+            return None
         return self.obs.central_obs(world, self.context(world, world))
 
     def action_mask(self, world: World) -> Bool[Array, "N A"] | None:
@@ -194,8 +347,13 @@ class Env(Part):
         return self.mission.action_mask(world, mask, world.mission)
 
     def coverage(self, world: World) -> Float[Array, ""]:
-        """The coverage figure to show to people, from 0 to 1."""
-        return objective_coverage(world)
+        """The coverage figure to show to people, from 0 to 1.
+
+        It is the share of objectives if the mission is about them, and else of the free cells.
+        """
+        if self.maps is None or OBJECTIVE_FIELDS.intersection(checks.names(self.mission.requires)):
+            return objective_coverage(world)
+        return free_coverage(world)
 
     def annotations(self, world: World) -> tuple:
         """What the mission wants drawn."""
@@ -203,7 +361,7 @@ class Env(Part):
 
     def spec(self) -> dict[str, Any]:
         """The recipe's name and every setting, from which `make_from` rebuilds this."""
-        return {"recipe": self._recipe().name, **self._recipe().settings()}
+        return {"recipe": self._recipe().name, **encode(self._recipe().settings())}
 
     def replace(self, **changes: Any) -> "Env":
         """The same recipe, with some settings changed."""

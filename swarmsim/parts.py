@@ -5,6 +5,7 @@ not recompile and `vmap` over one randomises it.
 """
 
 import dataclasses
+import inspect
 from functools import partial
 from typing import Any, Self
 
@@ -24,6 +25,10 @@ class Part(eqx.Module):
     def replace(self, **changes: Any) -> Self:
         """A copy with some fields changed, checked as at construction."""
         return dataclasses.replace(self, **changes)
+
+    def arguments(self) -> dict[str, Any]:
+        """What the constructor needs to make this part again."""
+        return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
 
 def _fingerprint(leaf: Any) -> Any:
@@ -45,6 +50,26 @@ def whole(name: str, default: Any = dataclasses.MISSING, **limits: int) -> Any:
 def switch(name: str, default: bool) -> Any:
     """A static field for True or False."""
     return eqx.field(default=default, converter=partial(checks.flag, name), static=True)
+
+
+def option(name: str, valid: tuple[str, ...]) -> Any:
+    """A static field for one of some words, by default the first."""
+    return eqx.field(
+        default=valid[0], converter=partial(checks.choice, name, valid=valid), static=True
+    )
+
+
+def offering(name: str, method: str, default: Any = dataclasses.MISSING) -> Any:
+    """A field for any object that has `method`, which is given with its parameters."""
+
+    def check(part: Any) -> Any:
+        if part is None and default is None:
+            return None
+        if isinstance(part, type) or not hasattr(part, method.partition("(")[0]):
+            raise ValueError(f"{name} must be an object with a method {method}, got {part!r}")
+        return hold(part)
+
+    return eqx.field(default=default, converter=check)
 
 
 @jax.tree_util.register_static
@@ -75,3 +100,8 @@ class Held:
 def hold(part: Any) -> Any:
     """`part` in a form that can be a field of a module, whether or not it is a pytree."""
     return Held(part) if jax.tree_util.all_leaves([part]) else part
+
+
+def unheld(part: Any) -> Any:
+    """What was given to `hold`."""
+    return part.__wrapped__ if isinstance(part, Held) else part

@@ -1,7 +1,7 @@
 """How an environment was made, kept so that it can be described and made again."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import equinox as eqx
 import jax
@@ -9,6 +9,22 @@ import numpy as np
 
 from swarmsim import checks
 from swarmsim.parts import Held, Part, hold
+from swarmsim.plain_data import decode
+
+F = TypeVar("F", bound=Callable)
+
+
+def embedding(**readers: Callable[[Any], Any]) -> Callable[[F], F]:
+    """Have `make` replace these settings, such as paths, by the contents that `readers` give.
+
+    The factory and the spec get the contents, so a spec needs no file beside it.
+    """
+
+    def mark(factory: F) -> F:
+        vars(factory)["readers"] = readers
+        return factory
+
+    return mark
 
 
 class Recipe(Part):
@@ -25,7 +41,9 @@ class Recipe(Part):
     @classmethod
     def cook(cls, name: str, factory: Callable[..., Any], given: Mapping[str, Any]) -> Any:
         """The factory's environment, knowing its recipe."""
-        settings = checks.arguments(name, factory, given)
+        settings = checks.arguments(name, factory, decode(given))
+        for setting, read in getattr(factory, "readers", {}).items():
+            settings[setting] = read(settings[setting])
         env = factory(**settings)
         if not hasattr(env, "recipe"):
             raise ValueError(f"the factory of {name!r} must return an Env, got {env!r}")

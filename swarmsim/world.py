@@ -10,6 +10,7 @@ import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PyTree
 
+from swarmsim.cell_sets import CellSet
 from swarmsim.lattice import Lattice
 
 NOBODY = -1
@@ -56,8 +57,18 @@ class World(eqx.Module):
     planar: bool = eqx.field(static=True)
     """Whether heights are ignored."""
 
+    has_walls: bool = eqx.field(default=False, static=True)
+    """Whether `wall` can hold any, so that physics and LiDAR must look."""
     lattice: Lattice = optional()
     wall: Bool[Array, "H W"] = optional()
+    explored: Int[Array, "H W"] = optional()
+    """How many times an agent has stood on each cell."""
+    covered: Bool[Array, "H W"] = optional()
+    """The cells that have been in some agent's footprint."""
+    seen: CellSet = optional()
+    """`seen_by`, packed."""
+    comm_graph: Bool[Array, "N N"] = optional()
+    """The radio links that delivered in the last step."""
 
     blocked: Bool[Array, " N"] = optional()
     """Who was refused a cell by the collision rule in this action."""
@@ -82,11 +93,23 @@ class World(eqx.Module):
         return self.lattice.shape[1]
 
     @property
+    def visited(self) -> Bool[Array, "H W"]:
+        return self.explored > 0
+
+    @property
+    def seen_by(self) -> Bool[Array, "N H W"] | None:
+        """The cells that have been in each agent's own footprint."""
+        return None if self.seen is None else self.seen.mask
+
+    @property
     def n_axes(self) -> int:
         """How many coordinates count in a distance."""
         return 2 if self.planar else 3
 
     def replace(self, **changes: Any) -> Self:
+        if "seen_by" in changes:
+            seen_by = changes.pop("seen_by")
+            changes = {"seen": CellSet.of(seen_by), "covered": seen_by.any(-3), **changes}
         return dataclasses.replace(self, **changes)
 
     def unlatched(self) -> Self:

@@ -2,16 +2,21 @@
 
 from swarmsim.envs.autoreset import AutoReset
 from swarmsim.envs.facade import Environment, advance_action
-from swarmsim.envs.registry import list_envs, make, make_from, register_env
+from swarmsim.envs.grid import GridEnv, comm_coverage, empty
+from swarmsim.envs.registry import SPEC_VERSION, list_envs, make, make_from, register_env
 from swarmsim.envs.rollout import rollout
 from swarmsim.envs.swarm import swarm_navigator, swarm_roller
 
+register_env("empty", empty)
+register_env("comm-coverage", comm_coverage)
 register_env("swarmRoller", swarm_roller)
 register_env("swarmNavigator", swarm_navigator)
 
 __all__ = [
+    "SPEC_VERSION",
     "AutoReset",
     "Environment",
+    "GridEnv",
     "advance_action",
     "list_envs",
     "make",

@@ -7,6 +7,7 @@ from swarmsim import checks
 from swarmsim.env import Env
 from swarmsim.recipe import Recipe
 
+SPEC_VERSION = 1
 _FACTORIES: dict[str, Callable[..., Env]] = {}
 
 
@@ -31,8 +32,16 @@ def make(name: str, /, **settings: Any) -> Env:
 
 
 def make_from(spec: Mapping[str, Any]) -> Env:
-    """Build an environment from `{"recipe": name, **settings}`, as `env.spec()` gives it."""
-    if "recipe" not in spec:
+    """Build an environment from `{"recipe": name, **settings}`, as `env.spec()` gives it.
+
+    A stored spec may add `"spec_version": SPEC_VERSION`.
+    """
+    if not isinstance(spec, Mapping) or "recipe" not in spec:
         raise ValueError(f'a spec needs a "recipe", one of: {", ".join(list_envs())}')
     settings = dict(spec)
+    if (version := settings.pop("spec_version", SPEC_VERSION)) != SPEC_VERSION:
+        raise ValueError(
+            f"this spec has spec_version {version!r}, and this swarmsim reads {SPEC_VERSION}; "
+            "upgrade swarmsim"
+        )
     return make(settings.pop("recipe"), **settings)

@@ -1,7 +1,23 @@
 """What is rewarded, and when an episode ends."""
 
+from swarmsim.missions.annotations import Annotation, Path, Point, Region
+from swarmsim.missions.assignment import Assignment, FixedAssignment, RandomKofN
 from swarmsim.missions.coverage import LidarCoverage
+from swarmsim.missions.grouped import GroupedMission
 from swarmsim.missions.mission import Mission
 from swarmsim.missions.term import RewardTerm, StatefulTerm
 
-__all__ = ["LidarCoverage", "Mission", "RewardTerm", "StatefulTerm"]
+__all__ = [
+    "Annotation",
+    "Assignment",
+    "FixedAssignment",
+    "GroupedMission",
+    "LidarCoverage",
+    "Mission",
+    "Path",
+    "Point",
+    "RandomKofN",
+    "Region",
+    "RewardTerm",
+    "StatefulTerm",
+]

@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
 from swarmsim import checks
+from swarmsim.cell_maps import coverage_fraction, free_coverage
 from swarmsim.context import StepCtx
 from swarmsim.missions.term import RewardTerm, StatefulTerm
 from swarmsim.parts import Part
@@ -133,7 +134,17 @@ class Mission(Part):
 
     def metrics(self, world: World, ctx: StepCtx, mstate: PyTree) -> dict[str, Float[Array, ""]]:
         """Team-wide measures of success, for `info["metrics"]`."""
-        return {"coverage": objective_coverage(world)}
+        if world.covered is None:
+            return {"coverage": objective_coverage(world)}
+        metrics = {
+            "coverage": coverage_fraction(world.covered),
+            "coverage_free": free_coverage(world),
+        }
+        if len(world.objectives):
+            metrics["objective_coverage"] = objective_coverage(world)
+        if ctx is not None and ctx.reach is not None:
+            metrics["giant_fraction"] = ctx.reach.sum(1, jnp.float32).max() / world.n_agents
+        return metrics
 
     def report(
         self, world: World, ctx: StepCtx, mstate: PyTree, reward: Float[Array, " N"]

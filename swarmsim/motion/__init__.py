@@ -1,6 +1,15 @@
 """How actions move bodies."""
 
+from swarmsim.motion.collision import NoCollision, SequentialClaim
 from swarmsim.motion.driven import DrivenDynamics
 from swarmsim.motion.dynamics import Dynamics
+from swarmsim.motion.grid import GridDynamics, as_dynamics
 
-__all__ = ["DrivenDynamics", "Dynamics"]
+__all__ = [
+    "DrivenDynamics",
+    "Dynamics",
+    "GridDynamics",
+    "NoCollision",
+    "SequentialClaim",
+    "as_dynamics",
+]

@@ -6,14 +6,18 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from swarmsim import checks
-from swarmsim.lattice import Lattice
-from swarmsim.parts import Part, hold, whole
+from swarmsim import checks, memory
+from swarmsim.lattice import Lattice, tally
+from swarmsim.parts import Part, hold, offering, unheld, whole
 from swarmsim.world import Body, World
+from swarmsim.worldgen.spawns import FixedSpawn
+from swarmsim.worldgen.terrain import MapFile, OpenTerrain, RandomWalls, Terrain
 
 MAX_BODIES = 10_000_000
+MAX_CELLS = 2**31 - 1
+BYTES_PER_CELL = 24  # the maps, twice, and the scores from which cells are drawn
 OBJECTIVES_TAG = 0x0B1EC7
 
 
@@ -33,20 +37,64 @@ class Layout(Part):
     mass: checks.Coefficient = 1.0
     planar: bool = eqx.field(default=False, static=True)
     lattice: Lattice | None = None
-    terrain: Any = eqx.field(default=None, converter=hold)
+    terrain: Any = offering("terrain", "walls(key, h, w)", None)
 
     def __post_init__(self) -> None:
         self.radius = per_agent("radius", self.radius, self.n_agents)
         self.mass = per_agent("mass", self.mass, self.n_agents)
 
+    def __check_init__(self) -> None:
+        for spawn, _, what in self._spawns():
+            in_cells = self.lattice is not None and hasattr(spawn, "positions")
+            if isinstance(unheld(spawn), type) or not (in_cells or hasattr(spawn, "points")):
+                raise ValueError(
+                    f"the spawn of {what} must be an object with a method points(key, bounds, n, "
+                    f"radius) or, in a world with cells, positions(key, wall, n); got {spawn!r}"
+                )
+        if self.lattice is not None:
+            self._check_room(*self.lattice.shape)
+
+    def _spawns(self) -> list[tuple[Any, int, str]]:
+        both = [
+            (self.spawn, self.n_agents, "agents"),
+            (self.objective_spawn, self.n_objectives, "objectives"),
+        ]
+        return [(spawn, n, what) for spawn, n, what in both if n]
+
+    def _check_room(self, h: int, w: int) -> None:
+        """Refuse a start that would put a body in a wall."""
+        grid = f"a {h}×{w} grid"
+        memory.check_fits(grid, {"its maps": BYTES_PER_CELL * h * w}, "use a smaller grid")
+        checks.count("the number of cells", h * w, at_most=MAX_CELLS)
+        terrain = self.terrain or OpenTerrain()
+        if checks.is_traced(terrain):
+            return
+        if not isinstance(terrain, Terrain):  # one draw stands for all
+            with jax.ensure_compile_time_eval():
+                terrain = MapFile(terrain.walls(jax.random.key(0), h, w))
+        free = h * w - terrain.count(h, w)
+        for spawn, n, what in self._spawns():
+            if n > free and not hasattr(spawn, "points"):
+                raise ValueError(
+                    f"{n:,} {what} do not fit on the {free:,} free cells of {grid}; "
+                    f"use fewer {what} or obstacles, or a larger grid"
+                )
+            if isinstance(spawn, FixedSpawn):
+                spawn.check(n, terrain, h, w)
+
+    def _walls(self, key: PRNGKeyArray, h: int, w: int) -> Bool[Array, "H W"]:
+        terrain, reserved = self.terrain or OpenTerrain(), jnp.zeros((h, w), bool)
+        for spawn, n, _ in self._spawns():
+            if isinstance(spawn, FixedSpawn):
+                reserved |= tally(jnp.asarray(spawn.first(n)), (h, w)) > 0
+        if isinstance(terrain, RandomWalls):
+            return terrain.walls(key, h, w, avoid=reserved) & ~reserved
+        return jnp.asarray(terrain.walls(key, h, w), bool) & ~reserved
+
     def build(self, key: PRNGKeyArray) -> World:
         terrain_key, spawn_key = jax.random.split(key)
-        n, wall = self.n_agents, None
-        if self.lattice is not None:
-            shape = self.lattice.shape
-            wall = (
-                self.terrain.walls(terrain_key, *shape) if self.terrain else jnp.zeros(shape, bool)
-            )
+        n = self.n_agents
+        wall = None if self.lattice is None else self._walls(terrain_key, *self.lattice.shape)
 
         radius, mass = (jnp.full(n, value, float) for value in (self.radius, self.mass))
         # Objectives lie at the lowest centre's height, where every agent can reach them.
@@ -73,6 +121,7 @@ class Layout(Part):
             step_count=jnp.zeros((), jnp.int32),
             frame_count=jnp.zeros((), jnp.int32),
             planar=self.planar,
+            has_walls=wall is not None and not isinstance(self.terrain, OpenTerrain | None),
             lattice=jax.tree.map(lambda leaf: jnp.asarray(leaf, float), self.lattice),  # type: ignore[arg-type]
             wall=wall,  # type: ignore[arg-type]
         )
@@ -87,7 +136,7 @@ class Layout(Part):
             points = spawn.points(key, self.bounds, n, jnp.max(self.radius))
         else:
             assert self.lattice is not None
-            points = self.lattice.centers(spawn.positions(key, wall, n))
+            points = self.lattice.centers(jnp.asarray(spawn.positions(key, wall, n)))
         return jnp.column_stack([points, height])
 
 

@@ -1,0 +1,176 @@
+"""The grid world: its constructor, and the recipes built with it."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from swarmsim import checks
+from swarmsim.cell_maps import CellMaps
+from swarmsim.checks import Coefficient
+from swarmsim.comms import DiskTopology, GossipChannel, NullChannel
+from swarmsim.context import OBJECTIVE_FIELDS
+from swarmsim.env import KEEPABLE, Env
+from swarmsim.lattice import Lattice
+from swarmsim.missions import Mission
+from swarmsim.motion import GridDynamics, NoCollision, SequentialClaim
+from swarmsim.observations import GridObs, VectorObs
+from swarmsim.recipe import embedding
+from swarmsim.sensors import Lidar
+from swarmsim.terms import DEFAULT_TERMS, from_shorthands
+from swarmsim.worldgen import (
+    ClusterSpawn,
+    Layout,
+    MapFile,
+    OpenTerrain,
+    RandomWalls,
+    ScatterSpawn,
+)
+
+CELL_SIZE = 3.0  # in body radii
+MAX_SIDE = 1_000_000  # float32 still tells the cells' centres apart
+COLLISION_RULES = {"none": NoCollision, "block": SequentialClaim}
+
+
+def _side(name: str, value: Any) -> int:
+    return checks.count(name, value, at_least=1, at_most=MAX_SIDE)
+
+
+def _given(part: Any, default: Any) -> Any:
+    return default if part is None else part
+
+
+def GridEnv(
+    *,
+    grid_h: int = 8,
+    grid_w: int = 8,
+    n_agents: int = 1,
+    cover_r: int = 0,
+    wall_sense_r: int = 0,
+    sense_free: bool = False,
+    terrain: Any = None,
+    spawn: Any = None,
+    dynamics: Any = None,
+    channel: Any = None,
+    obs: Any = None,
+    mission: Mission | None = None,
+    num_objectives: int | None = None,
+    lidar: Lidar | None = None,
+    keep: str | Iterable[str] = KEEPABLE,
+) -> Env:
+    """An `Env` on a grid, made of these parts. docs/grid.md lists them and their defaults.
+
+    There is one objective per agent if a part senses objectives, unless `num_objectives` is set.
+    With `keep=()`, `seen_by` and `comm_graph` exist only if a part requires them.
+    """
+    h, w = _side("grid_h", grid_h), _side("grid_w", grid_w)
+    obs, mission = _given(obs, VectorObs()), _given(mission, Mission())
+    sensed = {
+        name for part in (obs, mission) for name in checks.names(getattr(part, "requires", ()))
+    }
+    size = checks.number("cell_size", getattr(dynamics, "cell_size", CELL_SIZE), above=0)
+    xp = jnp if checks.is_traced(size) else np
+    physics = getattr(dynamics, "physics", None)
+    layout = Layout(
+        bounds=xp.array([[0, 0], [w * size, h * size]]),
+        lattice=Lattice((h, w), size, np.zeros(()), xp.asarray(h * size)),
+        terrain=_given(terrain, OpenTerrain()),
+        spawn=_given(spawn, ScatterSpawn()),
+        objective_spawn=ScatterSpawn(),
+        n_agents=n_agents,
+        n_objectives=_given(num_objectives, n_agents if sensed & OBJECTIVE_FIELDS else 0),
+        planar=not getattr(physics, "rolling", False),
+    )
+    return Env(
+        layout=layout,
+        dynamics=_given(dynamics, GridDynamics()),
+        obs=obs,
+        mission=mission,
+        lidar=_given(lidar, Lidar()),
+        maps=CellMaps(cover_r, wall_sense_r, sense_free),
+        channel=_given(channel, NullChannel()),
+        keep=checks.names(keep),
+    )
+
+
+def _map_rows(source: Any) -> list[str] | None:
+    """The drawing of a map given as a path, a `MapFile`, or its cells."""
+    if source is None:
+        return None
+    if isinstance(source, str | os.PathLike):
+        source = MapFile.load(source)
+    return (source if isinstance(source, MapFile) else MapFile(source)).rows
+
+
+def _ground(h: int, w: int, n_obstacles: int, rows: list[str] | None) -> dict[str, Any]:
+    """GridEnv's size and terrain. A map sets both."""
+    obstacles = checks.count("n_obstacles", n_obstacles)
+    if rows is None:
+        return {"grid_h": h, "grid_w": w, "terrain": RandomWalls(obstacles) if obstacles else None}
+    if obstacles:
+        raise ValueError("a map has its own walls; drop n_obstacles, or the map")
+    terrain = MapFile(rows)
+    return {"grid_h": terrain.shape[0], "grid_w": terrain.shape[1], "terrain": terrain}
+
+
+@embedding(map=_map_rows)
+def empty(
+    *,
+    grid_h: int = 8,
+    grid_w: int = 8,
+    n_agents: int = 1,
+    n_obstacles: int = 0,
+    max_steps: int | None = None,
+    map: Any = None,
+) -> Env:
+    """Agents on a bare grid, with no reward."""
+    ground = _ground(grid_h, grid_w, n_obstacles, map)
+    return GridEnv(**ground, n_agents=n_agents, mission=Mission(max_steps=max_steps))
+
+
+@embedding(map=_map_rows)
+def comm_coverage(
+    *,
+    grid: int = 16,
+    n_agents: int = 4,
+    comm_r: Coefficient = 5,
+    cover_r: int = 0,
+    sense_r: int = 1,
+    n_obstacles: int = 0,
+    spawn_radius: int | None = 2,
+    collision: str = "none",
+    delay: int = 1,
+    dropout: Coefficient = 0.0,
+    max_steps: int | None = None,
+    terms: Any = None,
+    sense_walls: bool = False,
+    sense_free: bool = False,
+    boundary: bool = False,
+    map: Any = None,
+) -> Env:
+    """A team covers a grid while it stays in radio contact and shares its maps."""
+    side, comm_r = _side("grid", grid), checks.number("comm_r", comm_r, at_least=0)
+    sense_r = checks.count("sense_r", sense_r)
+    senses = checks.flag("sense_walls", sense_walls) | checks.flag("sense_free", sense_free)
+    channels = ["known", "own_pos", "known_walls", "neighbors", "local_frontier"]
+    channels += ["occ_frontier"] * bool(sense_free) + ["boundary"] * checks.flag(
+        "boundary", boundary
+    )
+    rule = COLLISION_RULES[checks.choice("collision", collision, COLLISION_RULES)]
+    spawn = (
+        None if spawn_radius is None else ClusterSpawn(checks.count("spawn_radius", spawn_radius))
+    )
+    return GridEnv(
+        **_ground(side, side, n_obstacles, map),
+        n_agents=n_agents,
+        cover_r=cover_r,
+        wall_sense_r=sense_r if senses else 0,
+        sense_free=sense_free,
+        spawn=spawn,
+        dynamics=GridDynamics(rule()),
+        channel=GossipChannel(DiskTopology(comm_r), delay, dropout),
+        obs=GridObs(tuple(channels), sense_r),
+        mission=Mission(from_shorthands(_given(terms, DEFAULT_TERMS), comm_r), max_steps),
+    )

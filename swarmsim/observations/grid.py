@@ -1,0 +1,170 @@
+"""What agents see of a world with cells."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from swarmsim import checks
+from swarmsim.cell_maps import coverage_fraction
+from swarmsim.cell_sets import CellSet
+from swarmsim.comms import belief
+from swarmsim.context import StepCtx, with_dependencies
+from swarmsim.lattice import tally
+from swarmsim.observations.builder import ObsBuilder
+from swarmsim.parts import whole
+from swarmsim.world import World
+
+
+class VectorObs(ObsBuilder):
+    """My row and column, and the share of cells on which the team has stood."""
+
+    obs_channels = 3
+    central_channels = None
+
+    @property
+    def requires(self) -> frozenset[str]:
+        return frozenset({"covered"})
+
+    def agent_obs(self, world: World, ctx: StepCtx) -> Float[Array, "N 3"]:
+        visited = jnp.full(world.n_agents, coverage_fraction(world.visited))
+        return jnp.column_stack([world.body.position.astype(jnp.float32), visited])
+
+    def limits(self, shape: tuple[int, ...]) -> tuple[float, np.ndarray]:
+        return 0.0, np.array([np.inf, np.inf, 1])
+
+
+class Channel(NamedTuple):
+    """One plane of an observation: `draw(world, ctx, sense_r)` is (N, H, W) or (H, W)."""
+
+    draw: Callable[[World, StepCtx, int], CellSet | Array]
+    requires: Iterable[str] = ()
+    per_agent: bool = False
+
+
+def _near(world: World, radius: int) -> CellSet:
+    return CellSet.around(world.body.position, radius, world.wall.shape)
+
+
+def _neighbors(world: World, ctx: StepCtx, sense_r: int) -> CellSet:
+    return CellSet.picked(world.body.position, _others(ctx.adj), world.wall.shape)
+
+
+def _others(links: Array) -> Array:
+    return links & ~jnp.eye(len(links), dtype=bool)
+
+
+def _occ_frontier(world: World, ctx: StepCtx, sense_r: int) -> CellSet:
+    known = belief(world)
+    unknown = CellSet.of(jnp.ones_like(world.wall)) - known
+    return (known & unknown.adjacent()) - CellSet.of(world.wall)
+
+
+def _boundary(world: World, ctx: StepCtx, sense_r: int) -> Array:
+    return jnp.ones_like(world.wall).at[1:-1, 1:-1].set(False)
+
+
+_BUILT_IN = {
+    "known": Channel(lambda world, *_: belief(world), "belief", True),
+    "own_pos": Channel(lambda world, *_: _near(world, 0), (), True),
+    "known_walls": Channel(
+        lambda world, *_: belief(world) & CellSet.of(world.wall), "belief", True
+    ),
+    "neighbors": Channel(_neighbors, "adj", True),
+    "local_frontier": Channel(lambda world, _, r: _near(world, r) - belief(world), "belief", True),
+    "occ_frontier": Channel(_occ_frontier, "belief", True),
+    "team_explored": Channel(lambda world, *_: world.covered, "covered"),
+    "all_pos": Channel(lambda world, *_: tally(world.body.position, world.wall.shape) > 0),
+    "walls": Channel(lambda world, *_: world.wall),
+    "boundary": Channel(_boundary),
+}
+_CHANNELS = dict(_BUILT_IN)
+
+
+def register_channel(
+    name: str, fn: Callable[[World, StepCtx], Array], requires: str | Iterable[str] = ()
+) -> None:
+    """Let `GridObs` show `fn(world, ctx)`: (N, H, W), or (H, W) for the whole team.
+
+    `requires` names the ctx fields that `fn` reads; `fn.requires` is added to it.
+    """
+    if name in _CHANNELS:
+        raise ValueError(f"a channel named {name!r} is already registered; pick another name")
+    if not callable(fn):
+        raise ValueError(f"channel {name!r} needs a function fn(world, ctx), got {fn!r}")
+    fields = with_dependencies(checks.names(requires) + checks.names(getattr(fn, "requires", ())))
+    _CHANNELS[name] = Channel(lambda world, ctx, sense_r: fn(world, ctx), fields)
+
+
+def _as_channels(names: str | Iterable[str] | None, *, central: bool) -> tuple[str, ...] | None:
+    channels = tuple(
+        checks.choice("channel", name, _CHANNELS) for name in checks.names(names or ())
+    )
+    if not (channels or central):
+        raise ValueError(f"GridObs needs at least one of the channels {', '.join(_CHANNELS)}")
+    for name in channels:
+        if central and _CHANNELS[name].per_agent:
+            raise ValueError(f"central takes team planes only, and {name!r} has one per agent")
+    return channels or None
+
+
+class GridObs(ObsBuilder):
+    """A stack of planes for each agent, and one of team planes for a central critic."""
+
+    channels: tuple[str, ...] = eqx.field(
+        converter=partial(_as_channels, central=False), static=True
+    )
+    sense_r: int = whole("sense_r", 1)
+    central: tuple[str, ...] | None = eqx.field(
+        default=("team_explored", "all_pos", "walls"),
+        converter=partial(_as_channels, central=True),
+        static=True,
+    )
+
+    @property
+    def obs_channels(self) -> int:
+        return len(self.channels)
+
+    @property
+    def central_channels(self) -> int | None:
+        return None if self.central is None else len(self.central)
+
+    @property
+    def requires(self) -> frozenset[str]:
+        names = self.channels + (self.central or ())
+        return frozenset({"position"}).union(*(checks.names(_CHANNELS[n].requires) for n in names))
+
+    def agent_obs(self, world: World, ctx: StepCtx) -> Float[Array, "N C H W"]:
+        return self._stack(self.channels, (world.n_agents,), world, ctx)
+
+    def central_obs(self, world: World, ctx: StepCtx) -> Float[Array, "C H W"] | None:
+        return None if self.central is None else self._stack(self.central, (), world, ctx)
+
+    def limits(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        built_in = np.isin(self.channels, list(_BUILT_IN))[:, None, None]
+        return np.where(built_in, 0, -np.inf), np.where(built_in, 1, np.inf)
+
+    def _stack(
+        self, names: tuple[str, ...], agents: tuple[int, ...], world: World, ctx: StepCtx
+    ) -> Float[Array, "*N C H W"]:
+        """Runs of built-in planes are stacked as bits, so that each float is written once."""
+        runs, shape = [], (*agents, *world.wall.shape)
+        for packed, run in groupby(names, _BUILT_IN.__contains__):
+            planes = [(name, _CHANNELS[name].draw(world, ctx, self.sense_r)) for name in run]
+            if packed:
+                runs.append(CellSet.stack([CellSet.of(plane) for _, plane in planes], agents).mask)
+            else:
+                runs.append(jnp.stack([_checked(*plane, shape) for plane in planes], -3))
+        return jnp.concatenate([run.astype(jnp.float32) for run in runs], -3)
+
+
+def _checked(name: str, plane: Any, shape: tuple[int, ...]) -> Array:
+    if jnp.shape(plane) not in (shape, shape[-2:]):
+        wanted = " or ".join(map(str, dict.fromkeys((shape, shape[-2:]))))
+        raise ValueError(f"channel {name!r} must have shape {wanted} here, got {jnp.shape(plane)}")
+    return jnp.broadcast_to(plane, shape)
