@@ -16,6 +16,8 @@ from swarmsim.envs import (
     register_env,
     rollout,
 )
+from swarmsim.envs.parallel import batched
+from swarmsim.envs.placement import place
 from swarmsim.lattice import ACTION_DELTAS, N_ACTIONS, ActionId, Lattice
 from swarmsim.missions import (
     Annotation,
@@ -34,7 +36,7 @@ from swarmsim.missions import (
 from swarmsim.motion import Dynamics, GridDynamics, NoCollision, SequentialClaim
 from swarmsim.observations import GridObs, LidarObs, ObsBuilder, VectorObs, register_channel
 from swarmsim.physics import Physics
-from swarmsim.policies import Policy, random_policy
+from swarmsim.policies import Policy, random_policy, scripted_policy
 from swarmsim.sensors import Lidar, Scan, covered_objectives
 from swarmsim.spaces import Box, Discrete
 from swarmsim.terms import DEFAULT_TERMS
@@ -102,14 +104,17 @@ __all__ = [
     "VectorObs",
     "World",
     "advance_action",
+    "batched",
     "coverage_fraction",
     "covered_objectives",
     "derive",
     "list_envs",
     "make",
     "make_from",
+    "place",
     "random_policy",
     "register_channel",
     "register_env",
     "rollout",
+    "scripted_policy",
 ]
