@@ -1,11 +1,13 @@
-"""The colours and markers of every picture."""
+"""What every picture has in common: colours, markers and a signature."""
 
 import itertools
 import re
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib.style
+import PIL.Image
 
 SIGNATURE = "Drawn by swarmsim"  # stored in each file, so that `swarmsim run` knows its own
 
@@ -36,6 +38,15 @@ TAG_MARKERS = "D*^sPXvph"
 def house_style() -> AbstractContextManager[None]:
     """Ignore the user's matplotlib settings, and take dollar signs as text."""
     return matplotlib.style.context(["default", {"text.parse_math": False, "text.color": INK}])
+
+
+def is_signed(path: Path) -> bool:
+    """Whether this is a picture that swarmsim wrote."""
+    try:
+        with PIL.Image.open(path, formats=("GIF", "PNG")) as image:
+            return image.info.get("comment") in (SIGNATURE, SIGNATURE.encode())
+    except OSError:
+        return False
 
 
 def group_color(group: int) -> str:
