@@ -11,9 +11,8 @@ from jaxtyping import Array, Bool, Float
 
 T = TypeVar("T")
 
-# The attributes with which XLA marks its own small loops. They are not a stable interface, so
-# they are set only where they are known to work; later compilers choose for themselves.
-KERNEL_MARKS = {"xla_cpu_small_call": "true", "inlineable": "false"}
+# `single_kernel` sets the marks that XLA puts on its own small loops. They are not a stable
+# interface, so later compilers, on which they are untested, are left to choose for themselves.
 MARKS_WORK_BEFORE = (0, 13)
 
 
@@ -55,13 +54,13 @@ def single_kernel(function: Callable[..., T]) -> Callable[..., T]:
         return function
 
     def kernel(*args: Any) -> tuple[T, Array]:
-        with set_xla_metadata(**dict.fromkeys(KERNEL_MARKS)):
+        with set_xla_metadata(xla_cpu_small_call="false", inlineable="true"):
             # XLA aborts on an argument that its optimiser leaves unused, so read them all.
             firsts = [leaf.ravel()[0].astype(float) for leaf in jax.tree.leaves(args) if leaf.size]
             return function(*args), sum(firsts)
 
     def call(*args: Any) -> T:
-        with set_xla_metadata(**KERNEL_MARKS):
+        with set_xla_metadata(xla_cpu_small_call="true", inlineable="false"):
             outputs = jax.jit(kernel)(*args)
         return jax.lax.optimization_barrier(outputs)[0]
 

@@ -55,6 +55,11 @@ def squared_length(vector: tuple[Array, ...]) -> Array:
     return sum((component * component for component in vector[1:]), vector[0] * vector[0])
 
 
+def lesser(a: Array, b: Array) -> Array:
+    """`jnp.minimum` without its handling of NaN, which costs more than the minimum."""
+    return jnp.where(a < b, a, b)
+
+
 def take(array: Array, index: Array) -> Array:
     """`array[..., index]` without the checks that valid indices do not need."""
     return array.at[..., index].get(mode="promise_in_bounds", wrap_negative_indices=False)
@@ -95,6 +100,8 @@ class AllPairs(NamedTuple):
                 f"gradients and collider='all_pairs' test every pair, and {n:,} x {m:,} is over "
                 f"the limit of {MAX_PAIRS:,}; use fewer agents or objectives"
             )
+        if m == 0:
+            return result
         return visit(result, self.points, _as_column(_pad(self.targets, -m % UNROLL)))
 
 
@@ -171,6 +178,13 @@ def is_small(n_points: int, n_targets: int) -> bool:
     return n_points * n_targets <= DENSE_PAIRS
 
 
+Search: TypeAlias = Callable[[Points, Points, ArrayLike], AllPairs | CellList]
+
+
+def all_pairs(points: Points, targets: Points, reach: ArrayLike) -> AllPairs:
+    return AllPairs(points, targets)
+
+
 def search(points: Points, targets: Points, reach: ArrayLike) -> AllPairs | CellList:
     """The cheaper way to fold over all targets whose centres are within `reach` of each point."""
     if is_small(len(points.ids), len(targets.ids)):
@@ -178,16 +192,9 @@ def search(points: Points, targets: Points, reach: ArrayLike) -> AllPairs | Cell
     return CellList.build(points, targets, reach)
 
 
-def fold_nearby(visit: Visit[T], result: T, points: Points, targets: Points, reach: Array) -> T:
-    """One search and one fold, differentiable, and quick under `vmap`."""
-
-    def fast(result: T, points: Points, targets: Points, reach: Array) -> T:
-        return search(points, targets, reach).fold(visit, result)
-
-    def reference(result: T, points: Points, targets: Points, reach: Array) -> T:
-        return AllPairs(points, targets).fold(visit, result)
-
-    if not len(points.ids) or not len(targets.ids):
-        return result
-    run = single_kernel(fast) if is_small(len(points.ids), len(targets.ids)) else fast
-    return with_reference(run, reference)(result, points, targets, reach)
+def searching(function: Callable[..., T], n_points: int, n_targets: int) -> Callable[..., T]:
+    """`function(search, *arrays)` as a function of the arrays: quick, batchable, differentiable."""
+    fast: Callable[..., T] = partial(function, search)
+    if is_small(n_points, n_targets):
+        fast = single_kernel(fast)
+    return with_reference(fast, partial(function, all_pairs))

@@ -13,6 +13,7 @@ from swarmsim.context import StepCtx
 from swarmsim.missions.term import StatefulTerm
 from swarmsim.parts import coefficient
 from swarmsim.sensors import Scan
+from swarmsim.sensors.bins import over_bins
 from swarmsim.world import World
 
 SETTLING_RANGE = 1.5  # in radii
@@ -43,7 +44,10 @@ class LidarCoverage(StatefulTerm):
         share = jnp.where(scan.objectives < scan.range, 1 / (1 + claims), 0)
         distance = scan.objectives / scan.radius
         settling = share * jnp.exp(-((distance / SETTLING_RANGE) ** 4))
-        return settling.max(0) + self.attraction_coeff * (share * self.approach(distance)).sum(0)
+        approach = share * self.approach(distance)
+        return over_bins(jnp.maximum, settling) + self.attraction_coeff * over_bins(
+            jnp.add, approach
+        )
 
     def init(self, key: PRNGKeyArray, world: World, ctx: StepCtx) -> Float[Array, " N"]:
         return self.potential(ctx.scan)

@@ -7,6 +7,7 @@ from jaxtyping import Array, Bool, Float
 
 from swarmsim import checks
 from swarmsim.motion.dynamics import Dynamics
+from swarmsim.obstacles import Obstacles
 from swarmsim.parts import whole
 from swarmsim.physics import Physics, integrate
 from swarmsim.spaces import Box
@@ -51,7 +52,14 @@ class DrivenDynamics(Dynamics):
         allowed = jnp.clip(limit - world.frame_count, 0, n_frames)
         request = jnp.pad(action, ((0, 0), (0, 3 - action.shape[1]))).astype(world.bounds.dtype)
         body, touched = integrate(
-            self.physics, world.body, request, world.bounds, n_frames, allowed, world.touched
+            self.physics,
+            world.body,
+            request,
+            world.bounds,
+            Obstacles.of(world),
+            n_frames,
+            allowed,
+            world.touched,
         )
         if world.lattice is not None:
             body = body.replace(position=world.lattice.cells(body.center))

@@ -30,7 +30,7 @@ class LidarObs(ObsBuilder):
 
     def agent_obs(self, world: World, ctx: StepCtx) -> Float[Array, "N features"]:
         body, scan = world.body, ctx.scan
-        objectives = jnp.where(self.hide_occupied & scan.occupied(), scan.range, scan.objectives)
+        objectives = jnp.where(self.hide_occupied & scan.occupied, scan.range, scan.objectives)
         readings = [((scan.range - ranges) / scan.range).T for ranges in (objectives, scan.peers)]
         motion = [body.velocity[:, :2], body.spin] if self.spin else [body.velocity[:, :2]]
         return jnp.concatenate([*motion, *(reading.clip(0, 1) for reading in readings)], 1)

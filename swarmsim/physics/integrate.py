@@ -11,6 +11,7 @@ from jaxtyping import Array, Float, Int
 
 from swarmsim.batching import largest, on_cpu, single_kernel, with_reference
 from swarmsim.nearby import DENSE_PAIRS, AllPairs, Points, search, squared_length
+from swarmsim.obstacles import Obstacles
 from swarmsim.physics.contacts import END, Neighbors, Touched, search_force
 from swarmsim.physics.frame import Motion, Setting, Vector, step_frame
 from swarmsim.physics.model import Physics
@@ -33,6 +34,7 @@ def integrate(
     body: Body,
     request: Float[Array, "N 3"],
     bounds: Float[Array, "2 2"],
+    obstacles: Obstacles | None,
     n_frames: int,
     n_allowed: Int[Array, ""],
     touched: Touched = None,
@@ -50,7 +52,7 @@ def integrate(
     else:
         run = with_reference(single_kernel(fast) if small else fast, reference)
     physics = jax.tree.map(lambda leaf: jnp.asarray(leaf, body.center.dtype), physics)
-    return run(physics, body, request, bounds, jnp.clip(n_allowed, 0, n_frames), touched)
+    return run(physics, body, request, bounds, obstacles, jnp.clip(n_allowed, 0, n_frames), touched)
 
 
 def _integrate(
@@ -59,12 +61,13 @@ def _integrate(
     body: Body,
     request: Array,
     bounds: Array,
+    obstacles: Obstacles | None,
     n_frames: Array,
     touched: Touched,
 ) -> tuple[Body, Touched]:
     x, y, z = body.center.T
     origin = (x, y, body.radius if physics.rolling else z)
-    walls = Walls.around(origin, body.radius, bounds)
+    walls = Walls.around(origin, body.radius, bounds, obstacles)
     setting = Setting(
         physics, origin, body.radius, body.mass, tuple(request.T), tuple(body.drive.T), walls
     )

@@ -4,17 +4,23 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
 
-from swarmsim.nearby import Points, fold_nearby, fold_rows, squared_length
+from swarmsim.nearby import Points, Search, fold_rows, lesser, searching, squared_length
 from swarmsim.world import World
 
 
 def _touching(points: Points, targets: Points) -> Bool[Array, " n"]:
+    if not len(points.ids):
+        return jnp.zeros(0, bool)
+
     def visit(least: Array, points: Points, targets: Points) -> Array:
         excess = squared_length(points.offsets_to(targets)) - (points.radius + targets.radius) ** 2
-        return fold_rows(lambda a, b: jnp.where(b < a, b, a), least, excess)
+        return fold_rows(lesser, least, excess)
+
+    def fold(search: Search, points: Points, targets: Points, reach: Array) -> Array:
+        return search(points, targets, reach).fold(visit, jnp.ones_like(points.radius)) <= 0
 
     reach = points.radius.max(initial=0) + targets.radius.max(initial=0)
-    return fold_nearby(visit, jnp.ones_like(points.radius), points, targets, reach) <= 0
+    return searching(fold, len(points.ids), len(targets.ids))(points, targets, reach)
 
 
 def _agents_and_objectives(world: World) -> tuple[Points, Points]:

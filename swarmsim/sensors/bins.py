@@ -1,0 +1,55 @@
+"""Bins of bearings, and the nearest return in each.
+
+Bin k of R holds the bearings in [-π + 2πk/R, -π + 2π(k+1)/R).
+"""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int
+
+from swarmsim.nearby import fold_rows, lesser
+
+
+def bearing_bin(dx: Array, dy: Array, rays: int) -> Int[Array, "..."]:
+    """The bin of the bearing (dx, dy), exact on the axes and diagonals, and without `atan2`."""
+    edges = np.arange(1, rays) * 2 * np.pi / rays - np.pi
+    cos, sin = np.cos(edges).round(12), np.sin(edges).round(12)
+    turn = _diamond_angle(dx, dy, jnp)
+    passed = [turn >= edge for edge in _diamond_angle(cos, sin, np).round(10).tolist()]
+    return sum((edge.astype("int32") for edge in passed), jnp.zeros(turn.shape, "int32"))
+
+
+def _diamond_angle(dx: Any, dy: Any, xp: ModuleType) -> Any:
+    """Grows from 0 to 4 as the bearing goes from -π to π. No bearing at all counts as 0 rad."""
+    size = abs(dx) + abs(dy)
+    east = xp.where(size > 0, dx / xp.where(size > 0, size, 1), 1)
+    return xp.where((dy < 0) | (dy == 0) & (dx < 0), 1 + east, 3 - east)
+
+
+def keep_nearer(nearest: Float[Array, "rays n"], bin: Array | int, distance: Array) -> Array:
+    """`nearest` with one more return for each agent."""
+    candidate = jnp.where(bin == np.arange(len(nearest), dtype="int32")[:, None], distance, jnp.inf)
+    return lesser(candidate, nearest)
+
+
+def over_bins(combine: Callable[..., Array], values: Float[Array, "rays n"]) -> Float[Array, " n"]:
+    """Reduce over the bins by halves, which XLA runs several times faster than a reduction."""
+    if len(values) == 1:
+        return values[0]
+    half = len(values) // 2
+    paired = over_bins(combine, combine(values[:half], values[half : 2 * half]))
+    return combine(paired, values[-1]) if len(values) % 2 else paired
+
+
+def add_returns(
+    nearest: Float[Array, "rays n"],
+    dx: Float[Array, "chunk n"],
+    dy: Float[Array, "chunk n"],
+    distance: Float[Array, "chunk n"],
+) -> Float[Array, "rays n"]:
+    """`nearest` with a chunk of returns from the bearings (dx, dy)."""
+    return fold_rows(keep_nearer, nearest, bearing_bin(dx, dy, len(nearest)), distance)
