@@ -1,0 +1,216 @@
+"""One PPO update, from rollout to new weights, as a single compiled program.
+
+Every random draw belongs to an environment, and every mean is over all devices, so the result
+does not depend on how the environments are spread.
+"""
+
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import optax
+from jax.flatten_util import ravel_pytree
+from jax.sharding import Mesh
+from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+
+from swarmsim.env import Env
+from swarmsim.train.devices import AXIS, SHARED, SPLIT, local_keys, sharded
+from swarmsim.train.experience import Critic, Episode, Player, Sample, hints_for
+from swarmsim.train.networks import Moments, Team
+from swarmsim.train.policy import Design, TrainedPolicy
+from swarmsim.train.settings import Settings
+
+OPTIMIZER = optax.flatten(optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99)))
+MOMENTS_MEMORY = 50  # updates
+
+
+class Learner(NamedTuple):
+    """What all devices share."""
+
+    policy: TrainedPolicy
+    critic: Critic
+    optimizer: PyTree
+    updates: Int[Array, ""]
+
+
+class Arena(NamedTuple):
+    """What is kept for each environment."""
+
+    episode: Episode
+    outcome: dict[str, Float[Array, ""]]
+    """Of its latest whole episode; NaN until there is one."""
+
+
+class State(NamedTuple):
+    learner: Learner
+    arenas: Arena
+
+
+LAYOUT = State(SHARED, SPLIT)  # type: ignore[arg-type]
+
+
+@eqx.filter_jit
+def initial_state(env: Env, settings: Settings, mesh: Mesh, seed: Array, design: Design) -> State:
+    def on_device() -> State:
+        actor_key, critic_key, env_key = jax.random.split(_key(seed, 0), 3)
+        policy = TrainedPolicy.untrained(design, actor_key)
+        features = jnp.zeros((env.n_agents, design.n_features))
+        hints = jax.eval_shape(lambda: hints_for(env, settings, env.reset(env_key)[1], features))
+        team = design.team(design.n_features + hints.shape[1], 1, critic_key)
+        critic = Critic(team, Moments.standard(hints.shape[1]), Moments.standard())
+        player = Player(env, settings, policy, critic)
+
+        def arena(key: PRNGKeyArray) -> Arena:
+            reset_key, length_key = jax.random.split(key)
+            length = jax.random.randint(length_key, (), 1, settings.episode_steps + 1, "int32")
+            episode = player.begin(reset_key)._replace(length=length)
+            log = jax.eval_shape(lambda: player.play(episode, key))[2]
+            return Arena(episode, {name: jnp.full((), jnp.nan, float) for name in log["outcome"]})
+
+        learner = Learner(policy, critic, OPTIMIZER.init((policy.actor, team)), jnp.int32(0))
+        return State(learner, jax.vmap(arena)(local_keys(env_key, settings.n_envs)))
+
+    return sharded(on_device, mesh, (), LAYOUT)()
+
+
+def _key(seed: Array, update: Any) -> PRNGKeyArray:
+    return jax.random.fold_in(jax.random.key(seed), update)
+
+
+@eqx.filter_jit
+def update(
+    env: Env, settings: Settings, mesh: Mesh, seed: Array, state: State, progress: Array
+) -> tuple[State, dict[str, Any]]:
+    """The next state, and figures to log. `progress` runs from 0 to 1 over the training."""
+
+    def on_device(state: State) -> tuple[State, dict[str, Any]]:
+        learner, arenas = state
+        play_keys, shuffle_keys = (
+            local_keys(key, settings.n_envs)
+            for key in jax.random.split(_key(seed, learner.updates + 1))
+        )
+        player = Player(env, settings, learner.policy, learner.critic)
+        episodes, samples, log = jax.vmap(player.play)(arenas.episode, play_keys)
+        learner, figures = _learn(learner, settings, samples, shuffle_keys, 1 - progress)
+        outcome = jax.vmap(_latest)(arenas.outcome, log["outcome"], log["whole"])
+        figures |= {name: _mean(value, ~jnp.isnan(value)) for name, value in outcome.items()}
+        figures["reward"] = jax.lax.pmean(log["reward"].mean(), AXIS)
+        finite = {
+            "observation": learner.policy.moments.variance,
+            "reward": figures["reward"],
+            "action": jax.lax.pmean(samples.log_prob.mean(), AXIS),
+            "loss": ravel_pytree((learner.policy.actor, learner.critic, figures["value_loss"]))[0],
+        }
+        finite = {name: jnp.isfinite(values).all() for name, values in finite.items()}
+        return State(learner, Arena(episodes, outcome)), figures | {"finite": finite}
+
+    return sharded(on_device, mesh, (LAYOUT,), (LAYOUT, SHARED))(state)
+
+
+def _latest(before: dict[str, Array], outcomes: dict[str, Array], whole: Array) -> dict[str, Array]:
+    last = len(whole) - 1 - whole[::-1].argmax()
+    return {name: jnp.where(whole.any(), outcomes[name][last], before[name]) for name in before}
+
+
+def _mean(values: Array, counted: Array) -> Array:
+    """The mean over all devices of the entries that are `counted`, which spans the first axes."""
+    rows = values.reshape(counted.size, *values.shape[counted.ndim :])
+    where = counted.reshape(-1, *(1,) * (rows.ndim - 1))
+    total, count = jax.lax.psum((jnp.where(where, rows, 0).sum(0), counted.sum()), AXIS)
+    return total / count
+
+
+def _moments(values: Array, counted: Array) -> Moments:
+    mean = _mean(values, counted)
+    return Moments(mean, _mean((values - mean) ** 2, counted))
+
+
+def _learn(
+    learner: Learner, settings: Settings, samples: Sample, keys: PRNGKeyArray, remaining: Array
+) -> tuple[Learner, dict[str, Array]]:
+    """Gradient steps on `samples`, whose axes are (environment, step, agent)."""
+    policy, critic, active = learner.policy, learner.critic, samples.active
+    share = 1 / jnp.minimum(learner.updates + 1, MOMENTS_MEMORY)
+    target = samples.value + samples.advantage
+    returns = critic.returns.blend(_moments(target, active), share)
+    prepared = samples._replace(
+        features=policy.moments.as_input(samples.features),
+        hints=critic.hints.as_input(samples.hints),
+        value=returns.standardize(target),
+        advantage=_moments(samples.advantage, active).standardize(samples.advantage),
+    )
+    sequences = jax.tree.map(lambda leaf: _as_sequences(leaf, settings.span), prepared)
+    per_minibatch = jax.lax.psum(active.sum(), AXIS) / settings.minibatches
+
+    def descend(carry: tuple, rows: Int[Array, " sequences"]) -> tuple[tuple, dict[str, Array]]:
+        teams, optimizer = carry
+        batch = jax.tree.map(lambda leaf: leaf[:, rows], sequences)
+        sums = jax.grad(_loss, has_aux=True)(teams, batch, policy.design, settings, remaining)
+        flat, unflatten = ravel_pytree(sums)  # so that the devices exchange one array
+        gradient, figures = unflatten(jax.lax.psum(flat, AXIS) / per_minibatch)
+        direction, optimizer = OPTIMIZER.update(gradient, optimizer)
+        rate = settings.learning_rate * remaining
+        teams = jax.tree.map(lambda weight, way: weight - rate * way, teams, direction)
+        return (teams, optimizer), figures
+
+    start = (policy.actor, critic.team), learner.optimizer
+    order = _minibatches(keys, sequences.active.shape[1], settings)
+    ((actor, team), optimizer), figures = jax.lax.scan(descend, start, order)
+    moments = policy.moments.blend(_moments(samples.features, active), share)
+    critic = Critic(team, critic.hints.blend(_moments(samples.hints, active), share), returns)
+    learner = Learner(
+        policy.replace(actor=actor, moments=moments), critic, optimizer, learner.updates + 1
+    )
+    return learner, jax.tree.map(jnp.mean, figures)
+
+
+def _as_sequences(leaf: Float[Array, "E T N ..."], span: int) -> Float[Array, "span sequences ..."]:
+    n_envs, n_steps, n_agents, *rest = leaf.shape
+    pieces = leaf.reshape(n_envs * n_steps // span, span, n_agents, *rest)
+    return pieces.swapaxes(0, 1).reshape(span, len(pieces) * n_agents, *rest)
+
+
+def _minibatches(keys: PRNGKeyArray, n_sequences: int, settings: Settings) -> Int[Array, "steps B"]:
+    """The sequences for each gradient step: an equal share from every environment."""
+    each = n_sequences // len(keys)
+
+    def deal(key: PRNGKeyArray, first: Array) -> Array:
+        rows = jnp.tile(first + jnp.arange(each), (settings.epochs, 1))
+        shuffled = jax.random.permutation(key, rows, axis=1, independent=True)
+        return shuffled.reshape(settings.epochs * settings.minibatches, -1)
+
+    dealt = jax.vmap(deal, out_axes=1)(keys, each * jnp.arange(len(keys)))
+    return dealt.reshape(len(dealt), -1)
+
+
+def _replay(team: Team, inputs: Array, memory: Array, batch: Sample) -> Array:
+    """The team's outputs along each sequence, from the memory that it began with."""
+
+    def step(memory: Array, row: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        inputs, group, first = row
+        return team(inputs, jnp.where(first[:, None], 0, memory), group)[::-1]
+
+    return jax.lax.scan(step, memory[0], (inputs, batch.group, batch.first))[1]
+
+
+def _loss(
+    teams: tuple[Team, Team], batch: Sample, design: Design, settings: Settings, remaining: Array
+) -> tuple[Float[Array, ""], dict[str, Array]]:
+    """The clipped objective and its parts, summed over the batch. `batch.value` is the target."""
+    mask: Any = batch.mask
+    outputs = _replay(teams[0], batch.features, batch.actor_memory, batch)
+    seen = jnp.concatenate([batch.features, batch.hints], -1)
+    value = _replay(teams[1], seen, batch.critic_memory, batch)[..., 0]
+    log_ratio = design.actions.log_prob(outputs, mask, batch.action) - batch.log_prob
+    ratio = jnp.exp(log_ratio)
+    clipped = ratio.clip(1 - settings.clip, 1 + settings.clip)
+    parts = {
+        "policy_loss": -jnp.minimum(ratio * batch.advantage, clipped * batch.advantage),
+        "value_loss": (value - batch.value) ** 2 / 2,
+        "entropy": design.actions.entropy(outputs, mask),
+        "kl": ratio - 1 - log_ratio,
+    }
+    sums = {name: jnp.where(batch.active, part, 0).sum() for name, part in parts.items()}
+    bonus = settings.entropy_bonus * remaining * sums["entropy"]
+    return sums["policy_loss"] + sums["value_loss"] - bonus, sums
