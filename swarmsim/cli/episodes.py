@@ -8,9 +8,9 @@ from typing import NamedTuple
 import equinox as eqx
 import jax
 import numpy as np
-import psutil
 from jaxtyping import Array, Bool, Float, PyTree
 
+from swarmsim import memory
 from swarmsim.env import Env, Step
 from swarmsim.envs.parallel import batched
 from swarmsim.envs.rollout import start, unroll
@@ -19,7 +19,7 @@ from swarmsim.world import World
 
 MAX_CHUNK, CHUNK_BYTES = 25, 2**26
 MAX_FRAMES, FILM_BYTES = 128, 2**29
-WORKING_COPIES = 8  # of the batch's state, alive during a chunk
+WORKING_COPIES = 4  # of the batch's state, alive during a chunk
 
 
 class Row(NamedTuple):
@@ -69,8 +69,9 @@ def play(
     """Play until every episode ends, or for `n_actions`. `report` gets the actions taken so far."""
     key = jax.random.key(seed)
     shapes = eqx.filter_eval_shape(start, env, policy, key)
-    _check_memory(n_envs, _size(shapes))
-    world_bytes = _size(_visible(shapes.world))
+    needed = {"their state": WORKING_COPIES * n_envs * _size(shapes)}
+    memory.check_fits(f"a batch of {n_envs:,} environments", needed, "lower --envs")
+    world_bytes = _size(shapes.world)
     longest = int(np.clip(CHUNK_BYTES // (n_envs * world_bytes), 1, MAX_CHUNK))
     chunk = math.ceil(n_actions / math.ceil(n_actions / longest))
     film = Film(int(np.clip(FILM_BYTES // world_bytes, 2, MAX_FRAMES)))
@@ -81,11 +82,11 @@ def play(
 
     def record(action: Array, step: Step) -> tuple[Row, World]:
         row = Row(env.coverage(step.world), step.reward.mean(), step.done.all())
-        return row, _visible(step.world)
+        return row, step.world
 
     advance = batched(lambda cursor: unroll(env, policy, cursor, chunk, record))
     cursor, first_coverage = batched(begin)(jax.random.split(key, n_envs))
-    film.offer(_pick(_visible(cursor.world), 0))
+    film.offer(_pick(cursor.world, 0))
     jax.block_until_ready(advance(cursor))  # compiles, so that the clock below does not count it
 
     chunks, ended, seconds = [], np.zeros(n_envs, bool), 0.0
@@ -119,22 +120,9 @@ def _lengths(done: Bool[np.ndarray, "envs actions"] | Array) -> np.ndarray:
     return np.where(done.any(1), done.argmax(1) + 1, done.shape[1])
 
 
-def _visible(world: World) -> World:
-    return world.replace(channel=(), memory=())
-
-
 def _pick(worlds: World, *index: int) -> World:
     return jax.tree.map(lambda leaf: np.array(np.asarray(leaf)[index]), worlds)
 
 
 def _size(shapes: PyTree) -> int:
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
-
-
-def _check_memory(n_envs: int, state_bytes: int) -> None:
-    each, installed = WORKING_COPIES * state_bytes, psutil.virtual_memory().total
-    if n_envs * each > installed:
-        raise ValueError(
-            f"{n_envs:,} environments need about {n_envs * each / 1e9:,.1f} GB, and this machine "
-            f"has {installed / 1e9:,.1f} GB; use --envs {max(installed // each, 1)} or fewer"
-        )

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 from swarmsim.env import Env
 from swarmsim.envs import make_from
 
-VERSION_KEY, VERSION = "format_version", 1
 MAX_BYTES = 2**24
 
 
@@ -59,9 +58,6 @@ class Scenario(NamedTuple):
             raise self._error(error) from error
         if not isinstance(spec, dict):
             raise self._error('a scenario is an object, as in {"recipe": "swarmRoller"}')
-        if (version := spec.pop(VERSION_KEY, VERSION)) != VERSION:
-            problem = f"this swarmsim reads {VERSION_KEY} {VERSION}, not {version!r}; upgrade it"
-            raise self._error(problem, VERSION_KEY)
         if isinstance(spec.get("map"), str):
             spec["map"] = str((self.path.parent / Path(spec["map"]).expanduser()).absolute())
         return spec

@@ -3,26 +3,38 @@
 import jax.numpy as jnp
 from jaxtyping import Array, PRNGKeyArray, PyTree
 
+from swarmsim import checks
+from swarmsim.context import OBJECTIVE_FIELDS
 from swarmsim.env import Env
 from swarmsim.motion import DrivenDynamics
 from swarmsim.policies.assignment import first_assignment, improve
 from swarmsim.policies.driving import drive_towards
 from swarmsim.policies.policy import Policy
+from swarmsim.policies.walking import walk
+from swarmsim.spaces import Discrete
 from swarmsim.world import World
 
 FIRST_ROUNDS, LATER_ROUNDS = 64, 1
 
 
 class ScriptedPolicy(Policy):
-    """Drives each agent to an objective of its own. Its memory is who has which."""
+    """Drives each agent to an objective of its own, and remembers who has which.
+
+    Under cell actions, it walks each to the nearest free objective, or else uncovered cell.
+    """
 
     def init(self, env: Env, world: World) -> PyTree:
+        if isinstance(env.action_space, Discrete):
+            return ()
         return first_assignment(env.n_agents, len(world.objectives))
 
     def act(
         self, env: Env, world: World, obs: Array, memory: PyTree, key: PRNGKeyArray
     ) -> tuple[Array, PyTree]:
-        dynamics = env.dynamics
+        dynamics, allowed = env.dynamics, env.action_mask(world)
+        if allowed is not None:
+            to_objectives = not OBJECTIVE_FIELDS.isdisjoint(checks.names(env.mission.requires))
+            return walk(world, allowed, to_objectives or world.covered is None, key), memory
         if not isinstance(dynamics, DrivenDynamics):
             raise ValueError(
                 f"the scripted policy cannot drive {type(dynamics).__name__}; write a Policy for it"

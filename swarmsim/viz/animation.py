@@ -70,7 +70,7 @@ def save_gif(frames: Iterable[Image], path: str | PathLike[str], *, fps: float =
 
     # With one palette for all frames, still pixels stay equal and are stored only once.
     sample = np.vstack([frames[0], frames[len(frames) // 2], frames[-1]])
-    palette = PIL.Image.fromarray(sample).quantize(COLORS, PIL.Image.Quantize.FASTOCTREE)
+    palette = PIL.Image.fromarray(sample).quantize(COLORS, PIL.Image.Quantize.MAXCOVERAGE, kmeans=1)
     first, *rest = (
         PIL.Image.fromarray(frame).quantize(palette=palette, dither=PIL.Image.Dither.NONE)
         for frame in frames

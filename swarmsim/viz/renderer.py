@@ -1,5 +1,6 @@
 """Worlds as images."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import jax
@@ -8,9 +9,10 @@ from jaxtyping import UInt8
 
 from swarmsim import checks
 from swarmsim.env import Env
-from swarmsim.physics import Physics
 from swarmsim.viz import style
-from swarmsim.viz.layers import Bodies, Key, Layer, LidarFan, Objectives
+from swarmsim.viz.floor import Floor
+from swarmsim.viz.layers import Bodies, LidarArcs, LidarWedges, Links, Objectives, Paths, Points
+from swarmsim.viz.legend import Key, keys_for
 from swarmsim.viz.scene import Scene
 from swarmsim.viz.sheet import Sheet
 from swarmsim.world import World
@@ -18,6 +20,8 @@ from swarmsim.world import World
 Image = UInt8[np.ndarray, "H W 3"]
 Worlds = World | Sequence[World]
 """Successive worlds: a list, or one World stacked over time as `rollout` returns it."""
+
+LAYERS = (Floor, LidarWedges, Paths, Links, Bodies, Objectives, Points, LidarArcs)  # bottom first
 
 
 class Renderer:
@@ -39,35 +43,37 @@ class Renderer:
         self._title = (env.recipe.name if env.recipe else "") if title is None else title
         self._sheet: Sheet | None = None
         self._keys: dict[Key, None] = {}
+        self._looks = style.TagLooks()
 
     def frame(self, world: World) -> Image:
         """One world as RGB."""
         scene = Scene.of(self._env, world, self._lidar_agent)
-        sheet = self._sheet = self._sheet or self._lay_out(scene)
         # Keys stay once seen, so that the legend does not flicker.
-        self._keys |= dict.fromkeys(key for layer in self._layers for key in layer.keys(scene))
-        sheet.clear(list(self._keys), f"action {scene.step_count}  coverage {scene.coverage:4.0%}")
+        self._keys |= dict.fromkeys(keys_for(scene, self._looks))
+        sheet = self._sheet = self._sheet or self._lay_out(scene)
+        status = f"action {scene.step_count}"
+        if len(scene.objectives) or scene.covered_cells is not None:
+            percent = math.floor(100 * scene.coverage + 1e-4)  # so that 100% means all
+            status += f"  coverage {percent:3}%"
+        sheet.clear(list(self._keys), status)
         for layer in self._layers:
-            for artist in layer.artists(scene):
-                sheet.axes.draw_artist(artist)
+            layer.draw(scene)
         return sheet.pixels()
 
     def frames(self, worlds: Worlds, every: int = 1) -> Iterator[Image]:
         """A frame for every `every`-th world, and for the last."""
-        sequence = unstack(worlds) if isinstance(worlds, World) else list(worlds)
+        sequence = _unstack(worlds) if isinstance(worlds, World) else list(worlds)
         every = checks.count("every", every, at_least=1)
         return map(self.frame, sequence[:-1:every] + sequence[-1:])
 
     def _lay_out(self, scene: Scene) -> Sheet:
-        dt = float(getattr(self._env.dynamics, "physics", Physics()).dt)
         with style.house_style():
-            sheet = Sheet(scene.bounds, self._size, self._title, 6)
-            axes = sheet.axes
-            self._layers: list[Layer] = [Bodies(axes, dt), Objectives(axes), LidarFan(axes)]
+            sheet = Sheet(scene.view, self._size, self._title, len(self._keys))
+            self._layers = [layer(sheet.axes, self._looks) for layer in LAYERS]
         return sheet
 
 
-def unstack(worlds: World) -> list[World]:
+def _unstack(worlds: World) -> list[World]:
     if worlds.group.ndim != 2:
         raise ValueError(
             f"worlds must be stacked over time alone, as in rollout(...)['world']; got leading "

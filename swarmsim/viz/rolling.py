@@ -1,4 +1,4 @@
-"""Which way each sphere faces. The physics has no use for that, so it is rebuilt from the frames."""
+"""Which way each sphere faces. The physics does not keep that, so it is rebuilt from the scenes."""
 
 import numpy as np
 from jaxtyping import Float
@@ -11,20 +11,19 @@ UP = np.array([0.0, 0.0, 1.0])
 class Attitude:
     """Three perpendicular axes fixed in each sphere."""
 
-    def __init__(self, dt: float):
-        self._dt = dt
+    def __init__(self) -> None:
         self._last: Scene | None = None
 
     def follow(self, scene: Scene) -> Float[np.ndarray, "N 3 3"]:
         """The axes in `scene`, turned on from the scene before unless a new episode has begun."""
         last, self._last = self._last, scene
-        if last is None or scene.frame_count < last.frame_count:
+        if last is None or scene.seconds < last.seconds:
             turns = np.random.default_rng(0).normal(size=scene.body.center.shape)
             self._axes = turned(np.eye(3)[None], turns)
         else:
             # Travel gives the rolling exactly, however far apart the scenes are. Only the
             # rest of the spin, which is slip and twist, has to be estimated.
-            seconds = self._dt * (scene.frame_count - last.frame_count)
+            seconds = scene.seconds - last.seconds
             rolled = _rolling(scene.body.center - last.body.center, scene)
             self._axes = turned(self._axes, rolled + seconds * (_slip(last) + _slip(scene)) / 2)
         return self._axes

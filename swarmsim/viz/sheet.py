@@ -4,19 +4,19 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+import PIL.Image
 from jaxtyping import Float, UInt8
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.transforms import Bbox, IdentityTransform
 
 from swarmsim.viz import style
-from swarmsim.viz.layers import Key
+from swarmsim.viz.legend import Key
 
 POINTS_PER_INCH = 72
 MARGIN, HEADING, LEGEND_ROW, FONT = 10, 32, 19, 12  # in pixels
-LEGEND_COLUMN, MAX_LABEL, MAX_KEYS = 150, 22, 24
+LEGEND_COLUMN, MAX_KEYS = 160, 30
 
 
 class Sheet:
@@ -65,9 +65,10 @@ class Sheet:
 
     def _set_legend(self, keys: Sequence[Key]) -> None:
         self._figure.legends.clear()
+        samples = [key.sample() for key in keys]
         self._figure.legend(
-            [_sample(key) for key in keys],
-            [_shortened(key.label) for key in keys],
+            samples,
+            [str(sample.get_label()) for sample in samples],
             loc="lower center",
             ncols=math.ceil(len(keys) / self._rows),
             fontsize=FONT,
@@ -80,23 +81,4 @@ class Sheet:
 
     def pixels(self) -> UInt8[np.ndarray, "H W 3"]:
         """A copy of the frame."""
-        return np.asarray(self._canvas.buffer_rgba())[..., :3].copy()
-
-
-def _shortened(label: str) -> str:
-    label = " ".join(label.split())
-    return label if len(label) <= MAX_LABEL else f"{label[: MAX_LABEL - 1]}…"
-
-
-def _sample(key: Key) -> Line2D:
-    return Line2D(
-        [],
-        [],
-        color=key.color,
-        linestyle="" if key.marker else "-",
-        linewidth=2,
-        marker=key.marker,
-        markersize=9,
-        markeredgewidth=2 if key.hollow else 1,
-        markerfacecolor="none" if key.hollow else key.color,
-    )
+        return np.array(PIL.Image.fromarray(np.asarray(self._canvas.buffer_rgba())).convert("RGB"))

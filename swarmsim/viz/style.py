@@ -7,7 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib.style
+import numpy as np
 import PIL.Image
+from matplotlib.colors import to_hex, to_rgb
 
 SIGNATURE = "Drawn by swarmsim"  # stored in each file, so that `swarmsim run` knows its own
 
@@ -32,7 +34,9 @@ GROUP_COLORS = tuple(HUES.values())
 TAG_COLORS = tuple(
     HUES[name] for name in ("orange", "green", "pink", "teal", "brown", "yellow", "purple", "grey")
 )
-TAG_MARKERS = "D*^sPXvph"
+# Each with the scale at which it looks as large as the others.
+TAG_MARKERS = {"D": 0.8, "*": 1.45, "^": 1.1, "P": 1.1, "v": 1.1, "X": 1.1, "p": 1.1, "h": 1.05}
+REGION_OPACITY = 0.5
 
 
 def house_style() -> AbstractContextManager[None]:
@@ -51,6 +55,12 @@ def is_signed(path: Path) -> bool:
 
 def group_color(group: int) -> str:
     return GROUP_COLORS[group % len(GROUP_COLORS)]
+
+
+def tint(color: str) -> str:
+    """How a region of this colour looks on the bare floor."""
+    weights = (REGION_OPACITY, 1 - REGION_OPACITY)
+    return to_hex(tuple(np.average([to_rgb(color), to_rgb(FLOOR)], 0, weights)))
 
 
 class Look(NamedTuple):

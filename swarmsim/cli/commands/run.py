@@ -1,5 +1,6 @@
 """`swarmsim run`: play a batch of episodes, and draw them."""
 
+import inspect
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +11,8 @@ from swarmsim.cli import options
 from swarmsim.cli.episodes import Episodes, play
 from swarmsim.cli.output import console, progress_bar
 from swarmsim.env import Env
+from swarmsim.envs.registry import factory_of
+from swarmsim.motion.driven import NO_LIMIT, DrivenDynamics
 from swarmsim.policies import Policy, random_policy, scripted_policy
 from swarmsim.world import World
 
@@ -29,6 +32,8 @@ def run(
 ) -> None:
     """Run a batch of environments, and write an animation and a coverage plot."""
     env, actor = _load(name, sets, policy)
+    if "max_steps" not in options.settings_from(sets):
+        env = _with_time_for(actions, env)
 
     from swarmsim import viz
 
@@ -70,6 +75,17 @@ def _load(name: str | None, sets: list[str] | None, policy: str) -> tuple[Env, P
     if name is None:
         return load_env(policy).replace(**options.settings_from(sets)), load_policy(policy)
     return options.environment_from(name, sets), load_policy(policy)
+
+
+def _with_time_for(actions: int, env: Env) -> Env:
+    """A swarm freezes at its frame limit, so the default limit gives way to a longer run."""
+    dynamics, spec = env.dynamics, env.spec()
+    setting = inspect.signature(factory_of(spec["recipe"])).parameters.get("max_steps")
+    if not isinstance(dynamics, DrivenDynamics) or dynamics.max_frames is None or not setting:
+        return env
+    frames = min(actions * dynamics.n_frames, NO_LIMIT)
+    too_short = setting.default == spec["max_steps"] == dynamics.max_frames < frames
+    return env.replace(max_steps=frames) if too_short else env
 
 
 def _check_replaceable(path: Path) -> None:
