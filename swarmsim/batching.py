@@ -1,13 +1,15 @@
 """Control over how XLA runs batches and small loops. None of it changes a result."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax.custom_batching import custom_vmap, sequential_vmap
+from jax import lax
+from jax.custom_batching import custom_vmap
 from jax.experimental.xla_metadata import set_xla_metadata
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int, Shaped
 
 T = TypeVar("T")
 
@@ -34,12 +36,44 @@ def _any_in_batch(axis_size: int, batched: list[bool], flags: Array) -> tuple[Ar
     return batch_any(flags), False
 
 
+class Reference(NamedTuple):
+    """`stack[which]`, for a large array that `one_at_a_time` should not copy out of its batch."""
+
+    stack: Shaped[Array, "n ..."]
+    which: Int[Array, ""]
+
+
 def one_at_a_time(function: Callable[..., T]) -> Callable[..., T]:
     """Under `vmap` on a CPU, loop over the batch.
 
     Each member then stays in cache, and takes only the loop trips that it needs.
     """
-    return sequential_vmap(function) if on_cpu() else function
+    if not on_cpu():
+        return function
+    looped = custom_vmap(function)
+
+    @looped.def_vmap
+    def loop(size: int, batched: list, *args: Any) -> tuple[T, Any]:
+        def member(index: Array, value: Any, is_batched: Any) -> Any:
+            if not isinstance(value, Reference):
+                return lax.dynamic_index_in_dim(value, index, 0, False) if is_batched else value
+            stack, which = value.stack, member(index, value.which, is_batched.which)
+            if is_batched.stack:
+                return Reference(lax.collapse(stack, 0, 2), which + index * stack.shape[1])
+            return Reference(stack, which)
+
+        def run(index: Array) -> T:
+            pick = partial(member, index)
+            return looped(*jax.tree.map(pick, list(args), batched, is_leaf=_is_reference))
+
+        results = lax.map(run, jnp.arange(size, dtype="int32"))
+        return results, jax.tree.map(lambda _: True, results)
+
+    return looped
+
+
+def _is_reference(node: Any) -> bool:
+    return isinstance(node, Reference)
 
 
 def single_kernel(function: Callable[..., T]) -> Callable[..., T]:
@@ -62,7 +96,7 @@ def single_kernel(function: Callable[..., T]) -> Callable[..., T]:
     def call(*args: Any) -> T:
         with set_xla_metadata(xla_cpu_small_call="true", inlineable="false"):
             outputs = jax.jit(kernel)(*args)
-        return jax.lax.optimization_barrier(outputs)[0]
+        return lax.optimization_barrier(outputs)[0]
 
     return call
 

@@ -6,7 +6,7 @@ scene is one chunk. A large one is a cell list: both sides are sorted by cell, s
 consecutive points finds its targets in three runs of the sorted order, however crowded they are.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, TypeAlias, TypeVar
 
@@ -51,7 +51,7 @@ class Points(NamedTuple):
 Visit: TypeAlias = Callable[[T, Points, Points], T]
 
 
-def squared_length(vector: tuple[Array, ...]) -> Array:
+def squared_length(vector: Sequence[Array]) -> Array:
     return sum((component * component for component in vector[1:]), vector[0] * vector[0])
 
 

@@ -47,3 +47,9 @@ def _check_inside(pos: Any, world: World) -> None:
             f"pos[{outside[0]}] is at {points[outside[0]].tolist()}, outside the arena from "
             f"{low.tolist()} to {high.tolist()}; move it, or enlarge box_size"
         )
+    if world.has_walls:
+        row, col = np.asarray(world.lattice.cells(points)).T
+        for agent in np.flatnonzero(np.asarray(world.wall)[row, col]):
+            raise ValueError(
+                f"pos[{agent}] is in the wall at ({row[agent]}, {col[agent]}); move it"
+            )

@@ -1,6 +1,7 @@
 """The continuous recipes: a swarm spawns in a ring and covers the objectives inside it."""
 
 from functools import partial
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,12 +9,15 @@ import numpy as np
 from swarmsim import checks
 from swarmsim.checks import Coefficient
 from swarmsim.env import Env
+from swarmsim.envs.grid import _map_rows
 from swarmsim.missions import LidarCoverage, Mission, RewardTerm
 from swarmsim.motion import DrivenDynamics
 from swarmsim.observations import LidarObs
 from swarmsim.physics import Physics
+from swarmsim.recipe import embedding
 from swarmsim.sensors import Lidar
-from swarmsim.worldgen import BoxSpawn, Layout, RingSpawn, check_ring
+from swarmsim.worldgen import BoxSpawn, Layout, MapFile, RingSpawn, check_ring
+from swarmsim.worldgen.cells import with_cells
 
 MAX_SIDE = 1e6
 
@@ -46,6 +50,10 @@ def _swarm(
     dt: Coefficient = 0.002,
     frames_per_action: int = 50,
     collider: str = "neighbor_list",
+    terrain: Any = None,
+    map: Any = None,
+    cell_size: float | None = None,
+    mission: Mission | None = None,
 ) -> Env:
     size = checks.number("box_size", box_size, above=0, at_most=MAX_SIDE)
     padding = checks.number("box_padding", box_padding, at_least=0, at_most=MAX_SIDE)
@@ -60,7 +68,14 @@ def _swarm(
         mass=mass,
         planar=not rolling,
     )
-    check_ring(layout.n_agents, size, padding, layout.radius)
+    if map is not None:
+        if terrain is not None:
+            raise ValueError("a map has its own walls; drop the terrain, or the map")
+        terrain = MapFile(map)
+    if terrain is None:
+        check_ring(layout.n_agents, size, padding, layout.radius)
+    if terrain is not None or cell_size is not None:
+        layout = with_cells(layout, cell_size, terrain)
     physics = Physics(
         dt=dt,
         drag=friction,
@@ -79,13 +94,13 @@ def _swarm(
         layout=layout,
         dynamics=DrivenDynamics(physics, frames_per_action, max_steps),
         obs=LidarObs(hide_occupied_objectives, spin=rolling),
-        mission=Mission((RewardTerm("lidar_coverage", 1.0, coverage),)),
+        mission=mission or Mission((RewardTerm("lidar_coverage", 1.0, coverage),)),
         lidar=Lidar(lidar_range, n_lidar_rays),
     )
 
 
-swarm_roller = partial(_swarm, True)
+swarm_roller = embedding(map=_map_rows)(partial(_swarm, True))
 swarm_roller.__doc__ = "Torque-driven spheres cover objectives that they see by LiDAR."
 
-swarm_navigator = partial(_swarm, False, action_alpha=1.0)
+swarm_navigator = embedding(map=_map_rows)(partial(_swarm, False, action_alpha=1.0))
 swarm_navigator.__doc__ = "Force-driven discs cover objectives that they see by LiDAR."

@@ -3,7 +3,7 @@
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, Bool, Float, Int
 
 from swarmsim import checks
 from swarmsim.motion.dynamics import Dynamics
@@ -19,7 +19,7 @@ MAX_TOUCHED = 16  # `ctx.collisions` counts no higher in one action
 NO_LIMIT = 2**31 - 1
 
 
-def _as_frame_limit(frames: checks.Coefficient | None) -> Array | np.ndarray | None:
+def _as_frame_limit(frames: checks.Coefficient | None) -> checks.Coefficient | None:
     if frames is None or checks.is_traced(frames):
         return frames
     return np.array(checks.count("max_steps", frames, at_least=1), np.int32)
@@ -38,6 +38,13 @@ class DrivenDynamics(Dynamics):
 
     def check(self, layout: Layout) -> None:
         self.physics.check_stable(layout.mass)
+        if layout.lattice is None or layout.terrain is None or checks.is_traced(layout):
+            return
+        if layout.lattice.cell_size < (diameter := 2 * np.max(layout.radius)):
+            raise ValueError(
+                f"bodies {diameter:g} across do not fit between wall cells of "
+                f"{layout.lattice.cell_size:g}; use cell_size={diameter:g} or more"
+            )
 
     def prepare(self, world: World, requires: frozenset[str]) -> World:
         if "collisions" not in requires:
@@ -50,20 +57,25 @@ class DrivenDynamics(Dynamics):
         n_frames = self.n_frames if n_frames is None else n_frames
         limit = jnp.asarray(NO_LIMIT if self.max_frames is None else self.max_frames, jnp.int32)
         allowed = jnp.clip(limit - world.frame_count, 0, n_frames)
-        request = jnp.pad(action, ((0, 0), (0, 3 - action.shape[1]))).astype(world.bounds.dtype)
-        body, touched = integrate(
-            self.physics,
-            world.body,
-            request,
-            world.bounds,
-            Obstacles.of(world),
-            n_frames,
-            allowed,
-            world.touched,
-        )
-        if world.lattice is not None:
-            body = body.replace(position=world.lattice.cells(body.center))
-        return world.replace(body=body, touched=touched, frame_count=world.frame_count + allowed)
+        return drive(self.physics, world, action, n_frames, allowed)
 
     def out_of_frames(self, world: World) -> Bool[Array, ""] | None:
         return None if self.max_frames is None else world.frame_count >= self.max_frames
+
+
+def drive(
+    physics: Physics,
+    world: World,
+    request: Float[Array, "N axes"],
+    n_frames: int,
+    allowed: Int[Array, ""] | int,
+) -> World:
+    """`world` after `allowed` frames, at most `n_frames`, under one torque or force."""
+    request = jnp.pad(request, ((0, 0), (0, 3 - request.shape[1]))).astype(world.bounds.dtype)
+    obstacles, allowed = Obstacles.of(world), jnp.asarray(allowed, jnp.int32)
+    body, touched = integrate(
+        physics, world.body, request, world.bounds, obstacles, n_frames, allowed, world.touched
+    )
+    if world.lattice is not None:
+        body = body.replace(position=world.lattice.cells(body.center))
+    return world.replace(body=body, touched=touched, frame_count=world.frame_count + allowed)

@@ -1,10 +1,16 @@
-"""Walls mirror the normal velocity of a body that reaches them, and leave its spin alone."""
+"""Walls mirror the normal velocity of a body that reaches them, and leave its spin alone.
+
+A body that would cross a wall in this frame turns round at mid-frame. So it never enters the
+wall, and the step stays reversible: a bounce timed more exactly heats a crowd that is in contact.
+"""
 
 from typing import NamedTuple
 
 import jax.numpy as jnp
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
+from swarmsim.checks import Coefficient
+from swarmsim.nearby import squared_length
 from swarmsim.obstacles import Obstacles
 
 Pair = tuple[Float[Array, " N"], ...]
@@ -28,17 +34,22 @@ class Walls(NamedTuple):
         most = tuple(bounds[1, axis] - origin[axis] - radius for axis in range(2))
         return cls(least, most, obstacles, origin[:2], radius)
 
-    def drift(self, shift: Pair, velocity: Pair, dt: ArrayLike) -> tuple[Pair, Pair]:
-        """Move in the plane for `dt`, bouncing on the way."""
-        least, most = self.least, self.most
+    def drift(self, shift: Pair, velocity: Pair, dt: Coefficient) -> tuple[Pair, Pair]:
+        """Move in the plane for `dt`: the new shift and velocity."""
+        ahead = tuple(s + v * dt for s, v in zip(shift, velocity, strict=True))
+        after = tuple(
+            jnp.where(jnp.where(v > 0, a > most, a < least), -v, v)
+            for v, a, least, most in zip(velocity, ahead, self.least, self.most, strict=True)
+        )
         if self.obstacles is not None:
-            velocity, least, most = self._meet_cells(self.obstacles, shift, velocity)
-        axes = zip(shift, velocity, least, most, strict=True)
-        (x, vx), (y, vy) = (_drift_between(*axis, dt) for axis in axes)
-        return (x, y), (vx, vy)
+            after = self._off_cells(self.obstacles, shift, ahead, velocity, after)
+        moves = zip(shift, velocity, after, strict=True)
+        return tuple(s + (v + w) * (dt / 2) for s, v, w in moves), after
 
-    def _meet_cells(self, obstacles: Obstacles, shift: Pair, velocity: Pair) -> tuple[Pair, ...]:
-        """Bounce off a corner, and narrow the limits to the faces of wall cells.
+    def _off_cells(
+        self, obstacles: Obstacles, shift: Pair, ahead: Pair, velocity: Pair, after: Pair
+    ) -> Pair:
+        """`after`, for bodies that meet the face or the corner of a wall cell.
 
         A body no wider than a cell can touch only the three others at the nearest cell corner.
         """
@@ -46,31 +57,21 @@ class Walls(NamedTuple):
         start = [origin - obstacles.corner[axis] for axis, origin in enumerate(self.origin)]
         line = [jnp.round((s + d) / size) for s, d in zip(start, shift, strict=True)]
         corner = [k * size - s for k, s in zip(line, start, strict=True)]
-        away = [d - c for d, c in zip(shift, corner, strict=True)]
+        now, soon = ([p - c for p, c in zip(at, corner, strict=True)] for at in (shift, ahead))
         (i, j), (other_i, other_j) = (
-            [k.astype("int32") - ((a < 0) == own) for k, a in zip(line, away, strict=True)]
+            [k.astype("int32") - ((p < 0) == own) for k, p in zip(line, now, strict=True)]
             for own in (True, False)
         )
         faces = obstacles.is_wall(other_i, j), obstacles.is_wall(i, other_j)
 
-        distance2 = away[0] ** 2 + away[1] ** 2
-        approach = away[0] * velocity[0] + away[1] * velocity[1]
+        approach = now[0] * velocity[0] + now[1] * velocity[1]
         juts = obstacles.is_wall(other_i, other_j) & ~faces[0] & ~faces[1]
-        bounces = juts & (distance2 < self.radius**2) & (approach < 0)
-        mirror = jnp.where(bounces, 2 * approach / jnp.where(bounces, distance2, 1), 0)
-        velocity = tuple(v - mirror * a for v, a in zip(velocity, away, strict=True))
+        glances = juts & (squared_length(soon) < self.radius**2) & (approach < 0)
+        mirror = 2 * approach / jnp.where(glances, squared_length(now), 1)
 
-        sides = list(zip(faces, away, corner, self.least, self.most, strict=True))
-        least = tuple(jnp.where(f & (a >= 0), c + self.radius, low) for f, a, c, low, _ in sides)
-        most = tuple(jnp.where(f & (a < 0), c - self.radius, high) for f, a, c, _, high in sides)
-        return velocity, least, most
+        def bounce(axis: int) -> Array:
+            side, v = jnp.where(now[axis] < 0, -1, 1), velocity[axis]
+            hits = faces[axis] & (side * soon[axis] < self.radius) & (side * v < 0)
+            return jnp.where(hits, -v, jnp.where(glances, v - mirror * now[axis], after[axis]))
 
-
-def _drift_between(
-    shift: Array, velocity: Array, least: Array, most: Array, dt: ArrayLike
-) -> tuple[Array, Array]:
-    free = shift + velocity * dt
-    # A body that starts inside a wall turns round where it is.
-    stop = jnp.where(velocity > 0, jnp.maximum(most, shift), jnp.minimum(least, shift))
-    bounces = (free - stop) * velocity > 0
-    return jnp.where(bounces, 2 * stop - free, free), jnp.where(bounces, -velocity, velocity)
+        return bounce(0), bounce(1)

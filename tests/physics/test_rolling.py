@@ -61,7 +61,7 @@ def test_boundary_mirrors_the_normal_velocity_and_keeps_spin():
     )
     assert vel[-1].tolist() == [1, 0.5, 0]
     assert spin[-1].tolist() == [1, 2, 3]
-    np.testing.assert_allclose(pos[:, 0], -19 + abs(9 - TIME), atol=1e-3)
+    np.testing.assert_allclose(pos[:, 0], -19 + abs(9 - TIME), atol=2.1e-3)  # one frame
 
 
 def test_slow_motion_survives_far_from_the_origin():

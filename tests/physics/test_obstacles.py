@@ -1,0 +1,91 @@
+"""Wall cells stop spheres exactly where the LiDAR sees them."""
+
+import jax
+import numpy as np
+import pytest
+from support import KEY, at_height, lattice
+
+import swarmsim as ss
+
+N, CELL = 24, 3.0
+
+
+def walled(rows):
+    return ss.make("swarmRoller", N=N, num_objectives=4, map=rows, max_steps=10**9)
+
+
+DIVIDED = walled(8 * ["......#..."])
+PILLARS = walled(4 * ["..........", ".#..##..#."])
+
+
+def to_walls(world):
+    """(..., N, walls, 2): from each centre to the nearest point of each wall cell."""
+    wall = np.asarray(world.wall).reshape(-1, 8, 10)[0]
+    row, col = np.nonzero(wall)
+    low = CELL * np.column_stack([col, len(wall) - 1 - row])
+    center = np.asarray(world.body.center, float)[..., None, :2]
+    return center.clip(low, low + CELL) - center
+
+
+@jax.jit
+def roll(env, world, torque):
+    def act(world, _):
+        world = env.advance(world, torque)
+        return world, world
+
+    return jax.lax.scan(act, world, length=300)[1]
+
+
+def test_a_crowd_pressed_against_a_thin_wall_does_not_pass():
+    world = ss.place(DIVIDED.init(KEY), pos=at_height(lattice(N, 2.3) + 3))
+    worlds = roll(DIVIDED, world, np.float32(N * [[0, 2, 0]]))
+    assert 17 - 1e-2 < worlds.body.center[..., 0].max() < 17 + 1e-4
+
+
+@pytest.mark.parametrize("speed", [2, 50])
+def test_nobody_enters_a_wall_or_its_corner(speed):
+    heading = np.random.default_rng(0).uniform(0, 2 * np.pi, N)
+    vel = speed * np.column_stack([np.cos(heading), np.sin(heading), 0 * heading])
+    env = PILLARS.replace(friction=0.0, floor_friction=0.0)
+    worlds = roll(env, ss.place(env.init(KEY), vel=vel), np.zeros((N, 3), np.float32))
+    assert np.linalg.norm(to_walls(worlds), axis=-1).min() > 1 - 1e-4
+    assert (worlds.body.velocity[-1] ** 2).sum() == pytest.approx(N * speed**2, rel=0.05)
+
+
+def test_lidar_returns_each_wall_cell_from_its_nearest_point():
+    env = PILLARS.replace(lidar_range=7.0)
+    worlds = roll(env, env.init(KEY), np.float32(jax.random.normal(KEY, (N, 3))))
+    world = jax.tree.map(lambda leaf: leaf[-1], worlds)
+    scan = jax.jit(ss.Lidar.scan)
+    bare, got = scan(env.lidar, world.replace(has_walls=False)), scan(env.lidar, world)
+    offset, want = to_walls(world), np.array(bare.peers)
+    bins = np.floor((np.arctan2(offset[..., 1], offset[..., 0]) + np.pi) * 6 / np.pi + 1e-9)
+    np.minimum.at(
+        want, (bins.astype(int) % 12, np.arange(N)[:, None]), np.linalg.norm(offset, axis=-1)
+    )
+    np.testing.assert_allclose(got.peers, want, atol=1e-4)
+    assert (got.is_peer == bare.is_peer & (want == bare.peers)).all()
+    assert got.is_peer.sum() < bare.is_peer.sum()
+
+
+def test_each_environment_of_a_batch_has_its_own_walls_and_starts_outside_them():
+    env = ss.make("swarmNavigator", N=6, num_objectives=6, terrain=ss.RandomWalls(60))
+    keys = jax.random.split(KEY, (2, 2))
+
+    def run(key):
+        return ss.rollout(env, ss.random_policy, 20, key, record=("obs", "world"))
+
+    batch = jax.vmap(jax.vmap(run))(keys)
+    for index in np.ndindex(2, 2):
+        alone = run(keys[index])
+        np.testing.assert_allclose(batch["obs"][index], alone["obs"], atol=1e-4)
+        world = jax.tree.map(lambda leaf: leaf[0], alone["world"])
+        for points in (world.body.center, world.objectives):
+            assert not world.wall[*world.lattice.cells(points).T].any()
+
+
+def test_placing_a_body_in_a_wall_is_refused():
+    pos = at_height(lattice(N, 2.3) + 3)
+    pos[5, 0] = 19
+    with pytest.raises(ValueError, match=r"pos\[5\] is in the wall"):
+        ss.place(DIVIDED.init(KEY), pos=pos)
