@@ -51,7 +51,7 @@ class Scenario(NamedTuple):
     def spec(self) -> dict[str, Any]:
         """What the file says, with `map` found from the file's own folder."""
         try:
-            spec = PARSERS[self.path.suffix.lower()](self.text)
+            spec = PARSERS[self.path.suffix.lower()](self.text + "\n")  # or TOML may name no line
         except RepeatedKey as key:
             raise self._error(f"{str(key)!r} is given twice; keep one", str(key)) from key
         except (ValueError, RecursionError) as error:  # both parsers give the line

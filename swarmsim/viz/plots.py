@@ -40,8 +40,13 @@ def plot_coverage(
         axes.spines[["top", "right"]].set_visible(False)
         axes.legend(loc="lower right" if mean[-1] > 0.4 else "upper left", frameon=False)
         if path is not None:
-            path = Path(path)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            is_png = path.suffix.lower() == ".png"
-            figure.savefig(path, metadata={"comment": style.SIGNATURE} if is_png else None)
+            save_figure(figure, path)
     return figure
+
+
+def save_figure(figure: Figure, path: str | PathLike[str]) -> None:
+    """Write the figure, making its folder. A PNG carries the signature."""
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    is_png = path.suffix.lower() == ".png"
+    figure.savefig(path, metadata={"comment": style.SIGNATURE} if is_png else None)

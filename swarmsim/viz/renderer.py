@@ -32,7 +32,7 @@ class Renderer:
     """
 
     def __init__(
-        self, env: Env, *, size: int = 520, title: str | None = None, lidar_agent: int | None = 0
+        self, env: Env, *, size: int = 480, title: str | None = None, lidar_agent: int | None = 0
     ):
         if not isinstance(env, Env):
             raise ValueError(f"a Renderer needs an Env, as make(...) returns; got {type(env)}")

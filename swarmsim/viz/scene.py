@@ -8,11 +8,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from swarmsim.context import with_dependencies
+from swarmsim import checks
 from swarmsim.env import Env
 from swarmsim.missions import Path, Point, Region
 from swarmsim.sensors import covered_objectives
 from swarmsim.world import Body, World
+
+COVERAGE_FIELDS = frozenset({"covered", "newly_covered"})
 
 
 class Sweep(NamedTuple):
@@ -62,7 +64,7 @@ class Scene(NamedTuple):
         scene = scene._replace(marks=_marks(_annotations(env, world), scene))
         # Every world with cells tracks coverage. Where the task is another, that is clutter.
         has_other_task = any(scene.marks) or len(scene.objectives)
-        if has_other_task and "covered" not in with_dependencies(env.mission.requires):
+        if has_other_task and COVERAGE_FIELDS.isdisjoint(checks.names(env.mission.requires)):
             return scene._replace(covered_cells=None)
         return scene
 

@@ -16,7 +16,7 @@ from swarmsim.viz.legend import Key
 
 POINTS_PER_INCH = 72
 MARGIN, HEADING, LEGEND_ROW, FONT = 10, 32, 19, 12  # in pixels
-LEGEND_COLUMN, MAX_KEYS = 160, 30
+LEGEND_COLUMN, MAX_KEYS = 150, 30
 
 
 class Sheet:

@@ -73,7 +73,7 @@ def _load(name: str | None, sets: list[str] | None, policy: str) -> tuple[Env, P
     from swarmsim.train import load_env, load_policy
 
     if name is None:
-        return load_env(policy).replace(**options.settings_from(sets)), load_policy(policy)
+        return load_env(policy, **options.settings_from(sets)), load_policy(policy)
     return options.environment_from(name, sets), load_policy(policy)
 
 

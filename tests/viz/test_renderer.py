@@ -1,0 +1,209 @@
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import PIL.Image
+import pytest
+from matplotlib.colors import to_rgb
+
+from swarmsim import (
+    DiskTopology,
+    FixedAssignment,
+    FixedSpawn,
+    GossipChannel,
+    GridEnv,
+    GroupedMission,
+    MapFile,
+    Mission,
+    Path,
+    Point,
+    Region,
+    make,
+    place,
+)
+from swarmsim.viz import Renderer, animate, animate_side_by_side, plot_coverage, style
+from swarmsim.viz.rolling import Attitude
+from swarmsim.viz.scene import Scene
+
+KEY = jax.random.key(0)
+
+
+class Marked(Mission):
+    def init_state(self, key, world):
+        return {"coin": jnp.array([2, 0])}
+
+    def annotations(self, world, mstate):
+        return (
+            Point(mstate["coin"], "pink $coin_$"),
+            Region(jnp.zeros((3, 4), bool).at[2, 3].set(True), "group 1 land"),
+            Path(jnp.array([[1, 0], [1, 1], [-1, -1], [1, 3]]), "teal route"),
+        )
+
+
+@pytest.fixture(scope="module")
+def swarm():
+    env = make("swarmRoller", N=1, num_objectives=2, box_size=6, box_padding=6)
+    world = place(env.reset(KEY)[1], pos=[[0, 0, 1]], objectives=[[0, 0, 1], [3, 4, 1]])
+    return env, jax.device_get(world)
+
+
+@pytest.fixture(scope="module")
+def grid():
+    env = GridEnv(
+        grid_h=3,
+        grid_w=4,
+        n_agents=2,
+        terrain=MapFile.from_string("...#\n....\n...."),
+        spawn=FixedSpawn([(0, 0), (0, 2)]),
+        channel=GossipChannel(DiskTopology(2)),
+        mission=GroupedMission(assignment=FixedAssignment((0, 1)), missions=(Marked(), Mission())),
+    )
+    return env, env.reset(KEY)[1].replace(comm_graph=jnp.ones((2, 2), bool))
+
+
+def color_at(image, world, x, y):
+    """The arena is as wide as the image, less its margins, and lies under the heading."""
+    (west, _), (east, north) = np.asarray(world.bounds)
+    scale = (image.shape[1] - 20) / (east - west)
+    return image[round(32 + (north - y) * scale), round(10 + (x - west) * scale)]
+
+
+def cell_color(image, world, *cell):
+    return color_at(image, world, *np.asarray(world.lattice.centers(np.array(cell))))
+
+
+def near(pixel, color, within=3):
+    return np.abs(pixel - 255 * np.array(to_rgb(color))).max() <= within
+
+
+def test_swarm_is_drawn_where_it_is(swarm):
+    env, world = swarm
+    renderer = Renderer(env, lidar_agent=None)
+    image = renderer.frame(world)
+    assert (image.dtype, image.shape[1:]) == (np.uint8, (480, 3))
+    assert near(color_at(image, world, 0, 0), style.COVERED)
+    assert near(color_at(image, world, 3.4, 4), style.FREE)
+    assert near(color_at(image, world, 3, 4), style.FLOOR)
+    assert (renderer.frame(world) == image).all()
+
+
+def test_lidar_reaches_to_what_it_sees(swarm):
+    env, world = swarm
+    world = place(world, objectives=[[3, 4, 1], [3, 4, 1]])
+    image = Renderer(env).frame(world)
+    bearing = np.array([1, 1]) / np.sqrt(2)
+    assert near(color_at(image, world, *5 * bearing), style.FREE, 90)
+    assert not near(color_at(image, world, *3 * bearing), style.FLOOR)
+    assert near(color_at(image, world, *6 * bearing), style.FLOOR)
+
+
+def test_markings_turn_by_rolling_and_by_spinning_in_place(swarm):
+    env, world = swarm
+    scene, attitude = Scene.of(env, world, None), Attitude()
+    first = attitude.follow(scene)[0]
+    east = scene.body.replace(center=scene.body.center + np.array([np.pi / 2, 0, 0]))
+    rolled = attitude.follow(scene._replace(body=east, seconds=1.0))[0]
+    np.testing.assert_allclose(rolled, first[:, ::-1] * (1, 1, -1), atol=1e-6)  # up is now east
+
+    twisting = scene._replace(body=scene.body.replace(spin=np.array([[0, 0, np.pi]])))
+    np.testing.assert_array_equal(attitude.follow(twisting)[0], first)  # a new episode
+    twisted = attitude.follow(twisting._replace(seconds=1.0))[0]
+    np.testing.assert_allclose(twisted, first * (-1, -1, 1), atol=1e-6)
+
+
+def test_turning_shows(swarm):
+    env, world = swarm
+    world = place(world, ang_vel=[[0, 0, 1]])
+    before, after = Renderer(env).frames([world, world.replace(frame_count=np.int32(250))])
+    assert (before != after).any()
+
+
+@pytest.mark.parametrize(
+    ("cell", "color", "within"),
+    [
+        ((0, 0), style.group_color(0), 3),
+        ((0, 2), style.group_color(1), 3),
+        ((-0.005, 1), style.LINK, 30),
+        ((0, 3), style.WALL, 3),
+        ((2, 0), style.HUES["pink"], 3),
+        ((2, 3), style.tint(style.group_color(1)), 3),
+        ((1, 0.3), style.HUES["teal"], 40),
+        ((1, 2), style.FLOOR, 3),
+    ],
+)
+def test_grid_is_drawn_where_it_is(grid, cell, color, within):
+    env, world = grid
+    assert near(cell_color(Renderer(env).frame(world), world, *cell), color, within)
+
+
+def test_a_point_off_the_grid_is_not_drawn(grid):
+    env, world = grid
+    renderer = Renderer(env)
+    images = [
+        renderer.frame(world.replace(mission=({"coin": jnp.array(cell)}, ())))
+        for cell in ((-1, -1), (3, 0), (0, 4))
+    ]
+    assert all((image == images[0]).all() for image in images)
+    assert near(cell_color(images[0], world, 2, 0), style.FLOOR)
+
+
+def test_covered_cells_show_when_covering_is_the_task():
+    env = make("comm-coverage", grid=3, n_agents=1)
+    world = env.reset(KEY)[1].replace(covered=jnp.eye(3, dtype=bool))
+    image = Renderer(env).frame(world)
+    assert near(cell_color(image, world, 2.4, 2.4), style.COVERED_CELL)
+    assert near(cell_color(image, world, 0.4, 2.4), style.FLOOR)
+
+
+def test_gifs_hold_the_frames(swarm, grid, tmp_path):
+    env, world = swarm
+    worlds = [world.replace(step_count=np.int32(t)) for t in range(6)]
+    stacked = jax.tree.map(lambda *leaves: np.stack(leaves), *worlds)
+    with PIL.Image.open(animate(env, stacked, tmp_path / "new" / "a.gif", every=2)) as gif:
+        assert gif.n_frames == 4
+        gif.seek(3)
+        last = np.asarray(gif.convert("RGB"), int)
+    assert np.abs(last - Renderer(env).frame(worlds[-1])).mean() < 2
+
+    panels = {"spheres": (env, worlds[:2]), "grid": (grid[0], [grid[1]])}
+    with PIL.Image.open(animate_side_by_side(panels, tmp_path / "b.gif")) as gif:
+        assert (gif.n_frames, gif.width) == (2, 960)
+
+
+def test_coverage_plot_shows_the_mean(tmp_path):
+    figure = plot_coverage([[0, 0.5], [0, 1]], tmp_path / "c.png", title="$\\not_math$")
+    assert figure.axes[0].lines[0].get_ydata().tolist() == [0, 0.75]
+    assert style.is_signed(tmp_path / "c.png")
+
+
+def test_bad_input_names_the_fix(swarm, grid, tmp_path):
+    env, world = swarm
+    batch = jax.tree.map(lambda leaf: leaf[None], world)
+    for call, message in [
+        (lambda: Renderer(env).frame(batch), "one World of 1 agents"),
+        (lambda: Renderer(env, lidar_agent=1), "lidar_agent must be at most 0"),
+        (lambda: Renderer(grid[0]).frame(grid[1].replace(mission=())), 'keep="all"'),
+        (lambda: animate(env, world, tmp_path / "a.gif"), "stacked over time"),
+        (lambda: animate(env, [], tmp_path / "a.gif"), "at least one world"),
+        (lambda: animate(env, batch, tmp_path / "a.mp4"), "must end in .gif"),
+        (lambda: plot_coverage([]), "must have shape"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_needs_no_pyplot():
+    script = """
+import sys, jax, swarmsim, swarmsim.cli
+assert "matplotlib" not in sys.modules
+from swarmsim import viz
+env = swarmsim.make("empty")
+viz.Renderer(env).frame(env.reset(jax.random.key(0))[1])
+viz.plot_coverage([0, 1])
+assert "matplotlib.pyplot" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
