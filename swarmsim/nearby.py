@@ -131,7 +131,7 @@ class CellList(NamedTuple):
             return lax.sort((key, jnp.arange(len(x), dtype="int32")), is_stable=False)
 
         keys, order = sort(*points.coords)
-        target_keys, target_order = sort(*targets.coords)  # XLA merges the two if they are one
+        target_keys, target_order = (keys, order) if targets is points else sort(*targets.coords)
         rank = (
             jnp.zeros_like(order).at[order].set(jnp.arange(n, dtype="int32"), unique_indices=True)
         )
@@ -140,8 +140,8 @@ class CellList(NamedTuple):
             for array in (keys, order)
         )
         rows = jnp.array([-stride, 0, stride], "int32")
-        starts = jnp.searchsorted(target_keys, keys[:, :1] + rows - COLUMNS_PER_CELL)
-        stops = jnp.searchsorted(target_keys, keys[:, -1:] + rows + COLUMNS_PER_CELL, side="right")
+        limits = keys[:, :1] + rows - COLUMNS_PER_CELL, keys[:, -1:] + rows + COLUMNS_PER_CELL + 1
+        starts, stops = single_kernel(jnp.searchsorted)(target_keys, jnp.stack(limits))
         starts = starts.at[:, 1:].max(stops[:, :-1])  # no target twice
         blocks = jax.tree.map(lambda array: take(array, order), points)
         targets = _pad(jax.tree.map(lambda array: take(array, target_order), targets), CHUNK)
@@ -178,23 +178,35 @@ def is_small(n_points: int, n_targets: int) -> bool:
     return n_points * n_targets <= DENSE_PAIRS
 
 
-Search: TypeAlias = Callable[[Points, Points, ArrayLike], AllPairs | CellList]
+class Search(NamedTuple):
+    """What `searching` hands to a function, to suit the size of the scene."""
 
+    cell_lists: bool
 
-def all_pairs(points: Points, targets: Points, reach: ArrayLike) -> AllPairs:
-    return AllPairs(points, targets)
-
-
-def search(points: Points, targets: Points, reach: ArrayLike) -> AllPairs | CellList:
-    """The cheaper way to fold over all targets whose centres are within `reach` of each point."""
-    if is_small(len(points.ids), len(targets.ids)):
+    def __call__(self, points: Points, targets: Points, reach: ArrayLike) -> AllPairs | CellList:
+        """A way to fold over all targets whose centres are within `reach` of each point."""
+        if self.cell_lists and not is_small(len(points.ids), len(targets.ids)):
+            return CellList.build(points, targets, reach)
         return AllPairs(points, targets)
-    return CellList.build(points, targets, reach)
+
+    def kernel(self, function: Callable[..., T]) -> Callable[..., T]:
+        """A cell list sorts, so the work around it needs single kernels of its own."""
+        return single_kernel(function) if self.cell_lists else function
 
 
-def searching(function: Callable[..., T], n_points: int, n_targets: int) -> Callable[..., T]:
-    """`function(search, *arrays)` as a function of the arrays: quick, batchable, differentiable."""
-    fast: Callable[..., T] = partial(function, search)
+def searching(
+    function: Callable[..., T],
+    n_points: int,
+    n_targets: int,
+    reference: Callable[..., T] | None = None,
+) -> Callable[..., T]:
+    """`function(search, *arrays)` as a function of the arrays: quick, batchable, differentiable.
+
+    Gradients come from `reference(*arrays)`, by default the same function over all pairs.
+    """
+    over_all_pairs = partial(function, Search(cell_lists=False))
     if is_small(n_points, n_targets):
-        fast = single_kernel(fast)
-    return with_reference(fast, partial(function, all_pairs))
+        fast = single_kernel(over_all_pairs)
+    else:
+        fast = partial(function, Search(cell_lists=True))
+    return with_reference(fast, reference or over_all_pairs)

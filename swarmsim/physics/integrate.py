@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from swarmsim.batching import largest, on_cpu, single_kernel, with_reference
-from swarmsim.nearby import DENSE_PAIRS, AllPairs, Points, search, squared_length
+from swarmsim.batching import largest, on_cpu
+from swarmsim.nearby import AllPairs, Points, Search, is_small, searching, squared_length
 from swarmsim.obstacles import Obstacles
 from swarmsim.physics.contacts import END, Neighbors, Touched, search_force
 from swarmsim.physics.frame import Motion, Setting, Vector, step_frame
@@ -43,14 +43,13 @@ def integrate(
 
     Peers that come into contact are added to `touched`.
     """
-    reference = partial(_integrate, partial(_run_all_pairs, n_frames))
-    fast = partial(_integrate, _run_neighbor_list)
-    small = len(body.radius) ** 2 <= DENSE_PAIRS
+    n = len(body.radius)
+    run: Callable[..., tuple[Body, Touched]] = partial(
+        _integrate, partial(_run_all_pairs, n_frames)
+    )
     # An accelerator wants fixed trip counts, and has arithmetic to spare for a small swarm.
-    if physics.collider == "all_pairs" or (small and not on_cpu()):
-        run = reference
-    else:
-        run = with_reference(single_kernel(fast) if small else fast, reference)
+    if physics.collider == "neighbor_list" and (on_cpu() or not is_small(n, n)):
+        run = searching(_integrate_listed, n, n, reference=run)
     physics = jax.tree.map(lambda leaf: jnp.asarray(leaf, body.center.dtype), physics)
     return run(physics, body, request, bounds, obstacles, jnp.clip(n_allowed, 0, n_frames), touched)
 
@@ -94,6 +93,10 @@ def _integrate(
     return body, touched
 
 
+def _integrate_listed(search: Search, *args: Any) -> tuple[Body, Touched]:
+    return _integrate(partial(_run_neighbor_list, search), *args)
+
+
 def _bodies(setting: Setting, shift: Vector) -> Points:
     coords = tuple(origin + s for origin, s in zip(setting.origin, shift, strict=False))
     return Points(coords, setting.radius, jnp.arange(len(setting.radius), dtype="int32"))
@@ -113,9 +116,10 @@ def _run_all_pairs(length: int, setting: Setting, start: Progress, n_frames: Arr
     return lax.scan(step, start, length=length)[0]
 
 
-def _run_neighbor_list(setting: Setting, start: Progress, n_frames: Array) -> Progress:
+def _run_neighbor_list(
+    search: Search, setting: Setting, start: Progress, n_frames: Array
+) -> Progress:
     physics, size = setting.physics, -largest(-setting.radius)
-    kernel = single_kernel if len(setting.radius) ** 2 > DENSE_PAIRS else lambda f: f
 
     def run_one_list(now: Progress) -> Progress:
         top_speed = jnp.sqrt(largest(squared_length(now.motion.velocity)))
@@ -136,7 +140,7 @@ def _run_neighbor_list(setting: Setting, start: Progress, n_frames: Array) -> Pr
             lambda: (tuple(map(jnp.zeros_like, now.motion.shift)), now.touched),
         )
         stop = jnp.where(neighbors.overflows, now.frame + 1, n_frames)
-        return kernel(_run_flat_if_possible)(
+        return search.kernel(_run_flat_if_possible)(
             setting, now._replace(touched=touched), neighbors, unlisted, skin, stop
         )
 

@@ -83,18 +83,25 @@ def _scan(
     nothing = jnp.full_like(to_walls, jnp.inf)
     to_objectives = search(agents, objectives, reach).fold(partial(_see, False), nothing)
     to_peers = search(agents, agents, reach).fold(partial(_see, True), nothing)
+    return search.kernel(_read)(to_objectives, to_peers, to_walls, agents.radius, reach)
+
+
+def _read(
+    to_objectives: Array, to_peers: Array, to_walls: Array, radius: Array, reach: Array
+) -> Scan:
+    """The scan, from squared distances."""
     distance = _root(to_objectives, reach)
-    in_question = (agents.radius < distance) & (distance < reach / 2)
+    in_question = (radius < distance) & (distance < reach / 2)
     scan = Scan(
         objectives=distance,
         peers=_root(jnp.minimum(to_peers, to_walls), reach),
         is_peer=(to_peers < reach**2) & (to_peers <= to_walls),
         occupied=in_question,
-        radius=agents.radius,
+        radius=radius,
         range=reach,
     )
     nearest_claim = scan.over_peers(lambda gap2: gap2, lesser, jnp.inf)
-    return scan._replace(occupied=in_question & (nearest_claim <= agents.radius**2))
+    return scan._replace(occupied=in_question & (nearest_claim <= radius**2))
 
 
 def _see(skip_self: bool, nearest2: Array, agents: Points, targets: Points) -> Array:
