@@ -1,7 +1,6 @@
 """A formula as the mission of an existing environment."""
 
 import dataclasses
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -26,6 +25,7 @@ def monitored(
 
     A verdict needs a last step, so episodes that would never end get `DEFAULT_HORIZON` actions.
     Without a radio, `connected` links the agents that are within LiDAR range of each other.
+    A grid with no objectives gets one per agent if the formula reads `on_objective`.
     """
     if all(given is None for given in (formula, constraint, reward_mode, labels)):
         return env
@@ -36,11 +36,14 @@ def monitored(
 
     atoms = {atom for monitor in mission.monitors for atom in monitor.atoms}
     built_in = atoms - {*mission.labels, *getattr(inner, "labels", ())}
-    if "connected" in built_in and getattr(getattr(env, "channel", None), "topology", None) is None:
+    if "connected" in built_in and env.topology is None:
         mission = mission.replace(labels={**mission.labels, "connected": Linked(env.lidar.range)})
-    if "on_objective" in built_in and not env.layout.n_objectives:
-        warnings.warn("on_objective is never true: this world has no objectives", stacklevel=2)
-    return dataclasses.replace(env, mission=mission, recipe=None)
+    layout = env.layout
+    if "on_objective" in built_in and not layout.n_objectives:
+        if layout.lattice is None:
+            raise ValueError("on_objective can never hold here; set num_objectives above 0")
+        layout = layout.replace(n_objectives=env.n_agents)
+    return dataclasses.replace(env, layout=layout, mission=mission)
 
 
 def _is_endless(env: Env) -> bool:

@@ -5,8 +5,7 @@ they advance after the end flags are known, and are taken out before the wrapped
 """
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -16,13 +15,11 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 from swarmsim import checks
 from swarmsim.context import StepCtx
 from swarmsim.missions import Mission
-from swarmsim.parts import hold
+from swarmsim.parts import hold, option
 from swarmsim.temporal.constraints import Constraint, per_group
 from swarmsim.temporal.labels import BUILT_IN, Label
 from swarmsim.temporal.monitor import Monitor
 from swarmsim.world import World
-
-REWARD_MODES = ("objective", "handcrafted")
 
 
 class Watch(NamedTuple):
@@ -74,15 +71,12 @@ class MonitoredMission(Mission):
     constraint: Any = eqx.field(
         default=None, converter=lambda given: None if given is None else per_group(given)
     )
-    reward_mode: str = eqx.field(
-        default="objective",
-        converter=partial(checks.choice, "reward_mode", valid=REWARD_MODES),
-        static=True,
-    )
+    reward_mode: str = option("reward_mode", ("objective", "handcrafted"))
     labels: dict[str, Label] = eqx.field(default=None, converter=_as_labels)
 
-    terms: ClassVar = property(lambda self: self.mission.terms)  # type: ignore[misc]
-    max_steps: ClassVar = property(lambda self: self.mission.max_steps)  # type: ignore[misc]
+    if not TYPE_CHECKING:  # these two are no longer fields
+        terms: ClassVar = property(lambda self: self.mission.terms)
+        max_steps: ClassVar = property(lambda self: self.mission.max_steps)
     extra_actions = property(lambda self: self.mission.extra_actions)
     assignment = property(lambda self: self.mission.assignment)
 

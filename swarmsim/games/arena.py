@@ -1,0 +1,67 @@
+"""From a game to an environment."""
+
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from swarmsim import checks
+from swarmsim.context import StepCtx
+from swarmsim.env import Env
+from swarmsim.envs import GridEnv
+from swarmsim.games.game import Game
+from swarmsim.motion import Dynamics, GridDynamics, SequentialClaim
+from swarmsim.observations import ObsBuilder
+from swarmsim.temporal import CONSTRAINTS, monitored
+from swarmsim.world import World
+
+MAX_PLAYERS = 256
+MAX_SIDE = 1_024
+
+
+class PlaceAndTime(ObsBuilder):
+    """An agent's row and column, and the time used, each from 0 to 1. The game appends the rest."""
+
+    horizon: int = eqx.field(static=True)
+
+    def agent_obs(self, world: World, ctx: StepCtx) -> Float[Array, "N 3"]:
+        time = jnp.full(world.n_agents, jnp.minimum(world.step_count / self.horizon, 1))
+        place = world.body.position / jnp.array(world.wall.shape)
+        return jnp.column_stack([place, time]).astype(jnp.float32)
+
+    def limits(self, shape: tuple[int, ...]) -> tuple[float, float]:
+        return 0.0, 1.0
+
+
+def stage(
+    game: Game,
+    shape: tuple[int, int],
+    n_agents: int,
+    dynamics: str | Dynamics,
+    formula: Any,
+    constraint: Any,
+    reward_mode: str | None,
+    *,
+    collision: Any = SequentialClaim(),  # noqa: B008
+    **grid: Any,
+) -> Env:
+    """`game` on a grid of this shape, monitored if a formula or a constraint is given."""
+    if isinstance(constraint, str):
+        own = [name for name in CONSTRAINTS if name.startswith(game.prefix)]
+        checks.choice(f"{type(game).__name__} constraint", constraint, own)
+    if isinstance(dynamics, str):
+        kinds = {"grid": GridDynamics}
+        dynamics = kinds[checks.choice("dynamics", dynamics, kinds)](collision=collision)
+    height, width = (checks.count("size", side, at_least=1, at_most=MAX_SIDE) for side in shape)
+    env = GridEnv(
+        grid_h=height,
+        grid_w=width,
+        n_agents=checks.count("n_agents", n_agents, at_least=1, at_most=MAX_PLAYERS),
+        dynamics=dynamics,
+        obs=PlaceAndTime(checks.count("max_steps", game.max_steps, at_least=1)),
+        mission=game,
+        keep=(),
+        **grid,
+    )
+    return monitored(env, formula, constraint, reward_mode)

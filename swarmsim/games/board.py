@@ -1,0 +1,48 @@
+"""Reading and changing a plane of cells from where the agents stand."""
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray, Shaped
+
+from swarmsim.world import World
+
+
+def cells_of(world: World) -> tuple[Int[Array, " N"], Int[Array, " N"]]:
+    """An index into a plane, with one entry per agent."""
+    return world.body.position[:, 0], world.body.position[:, 1]
+
+
+def marked(world: World, who: Bool[ArrayLike, "*N"] = True) -> Bool[Array, "H W"]:
+    """The cells under these agents."""
+    return jnp.zeros_like(world.wall).at[cells_of(world)].max(who)
+
+
+def distances(world: World) -> Int[Array, "N N"]:
+    position = world.body.position
+    return jnp.abs(position[:, None] - position).max(-1)
+
+
+def first_on_cell(world: World) -> Bool[Array, " N"]:
+    """Who gets what lies underfoot. Of agents that share a cell, it is the lowest index."""
+    return ~jnp.tril(distances(world) == 0, -1).any(1)
+
+
+def sprouts(key: PRNGKeyArray, chance: ArrayLike, world: World) -> Bool[Array, "H W"]:
+    """Each cell with this probability, except under agents and walls."""
+    return (jax.random.uniform(key, world.wall.shape) < chance) & ~marked(world) & ~world.wall
+
+
+def window(
+    plane: Shaped[Array, "H W"], world: World, radius: int, outside: int = 0
+) -> Shaped[Array, "N cells"]:
+    """The square of cells around each agent, row by row."""
+    padded, side = jnp.pad(plane, radius, constant_values=outside), 2 * radius + 1
+    return jax.vmap(lambda corner: jax.lax.dynamic_slice(padded, corner, (side, side)).ravel())(
+        world.body.position
+    )
+
+
+def tile_offsets(world: World, height: int, width: int) -> tuple[Array, Array]:
+    """The board cut into tiles: each cell's rows and columns from the centre of its own."""
+    rows, cols = jnp.indices(world.wall.shape)
+    return rows % height - height // 2, cols % width - width // 2
