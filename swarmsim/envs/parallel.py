@@ -37,7 +37,7 @@ def batched(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
             with jax.enable_x64(x64):  # JAX keeps this setting per thread
                 return jax.block_until_ready(mapped(*chunk))
 
-        return _join(list(_pool().map(run, _split(args, min(_cores(), size)))), size)
+        return _join(list(_pool().map(run, _split(args, min(cores(), size)))), size)
 
     def call(*args: PyTree) -> PyTree:
         size = _batch_size(args)
@@ -50,13 +50,13 @@ def batched(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
     return call
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_cores(), thread_name_prefix="swarmsim")
+    return ThreadPoolExecutor(cores(), thread_name_prefix="swarmsim")
 
 
 def _batch_size(args: PyTree) -> int:

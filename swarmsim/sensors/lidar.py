@@ -83,10 +83,10 @@ def _scan(
     nothing = jnp.full_like(to_walls, jnp.inf)
     to_objectives = search(agents, objectives, reach).fold(partial(_see, False), nothing)
     to_peers = search(agents, agents, reach).fold(partial(_see, True), nothing)
-    return search.kernel(_read)(to_objectives, to_peers, to_walls, agents.radius, reach)
+    return search.kernel(read_scan)(to_objectives, to_peers, to_walls, agents.radius, reach)
 
 
-def _read(
+def read_scan(
     to_objectives: Array, to_peers: Array, to_walls: Array, radius: Array, reach: Array
 ) -> Scan:
     """The scan, from squared distances."""

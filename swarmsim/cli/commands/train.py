@@ -10,7 +10,7 @@ import typer
 
 from swarmsim.cli import options
 from swarmsim.cli.output import console, errors, progress_bar
-from swarmsim.envs.parallel import _cores
+from swarmsim.envs.parallel import cores
 
 CLUSTER = "Cluster"
 INTERRUPTED = 130
@@ -98,7 +98,7 @@ def _use_every_core() -> None:
     """One CPU device for each core, unless the user has chosen a number."""
     if jax.config.jax_num_cpu_devices < 0 and "device_count" not in os.getenv("XLA_FLAGS", ""):
         with contextlib.suppress(RuntimeError):  # called from a program that has started JAX
-            jax.config.update("jax_num_cpu_devices", _cores())
+            jax.config.update("jax_num_cpu_devices", cores())
 
 
 def _describe(row: dict[str, Any]) -> str:

@@ -1,0 +1,161 @@
+"""The ways in which users drive an environment, each as a call that can be timed.
+
+Compiled loops return every observation and reward, so that none of the work can be left out.
+"""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PyTree
+
+from swarmsim.bench.scenarios import EPISODE, actions_for, first_world
+from swarmsim.env import Env
+from swarmsim.envs import AutoReset, Environment, advance_action, rollout
+from swarmsim.envs.parallel import batched
+from swarmsim.policies import random_policy
+
+NUMBERS_PER_CALL = 3_000_000
+
+
+class Job(NamedTuple):
+    env: Env
+    n_envs: int
+    crowded: bool
+
+    @property
+    def length(self) -> int:
+        """Actions in one compiled loop: fewer where their observations take much room."""
+        each = self.n_envs * self.env.n_agents * math.prod(self.env.observation_space.shape)
+        return min(max(NUMBERS_PER_CALL // each, 2), 50)
+
+    @property
+    def keys(self) -> Array:
+        return jax.random.split(jax.random.key(0), self.n_envs)
+
+    def worlds(self) -> PyTree:
+        return jax.jit(jax.vmap(partial(first_world, self.env, self.crowded)))(self.keys)
+
+    def actions(self) -> Array:
+        return jax.vmap(partial(actions_for, self.env, self.crowded, self.length))(self.keys)
+
+
+# Does some work, and returns how many actions that was, summed over environments.
+Call = Callable[[], int]
+
+
+class Interface(NamedTuple):
+    prepare: Callable[[Job], Call]
+    resets: bool = False
+    """It starts its own episodes, so it needs a time limit and cannot be crowded."""
+
+
+def _vmapped(function: Callable) -> Callable:
+    return jax.jit(jax.vmap(function))
+
+
+def carry_on(run: Callable, state: PyTree, inputs: PyTree, n_actions: int) -> Call:
+    """Each call goes on from the last, so that the swarm is timed in its steady state."""
+
+    def call() -> int:
+        nonlocal state
+        state, _ = jax.block_until_ready(run(state, inputs))
+        return n_actions
+
+    return call
+
+
+def _scanned(job: Job, act: Callable, state: PyTree, over_batch: Callable = _vmapped) -> Call:
+    run = over_batch(partial(jax.lax.scan, act))
+    return carry_on(run, state, job.actions(), job.n_envs * job.length)
+
+
+def _act(env: Any, state: PyTree, action: Array) -> tuple[PyTree, PyTree]:
+    world, key = state
+    key, step_key = jax.random.split(key)
+    obs, world, reward, *_ = env.step(world, action, step_key)
+    return (world, key), (obs, reward)
+
+
+def _step(job: Job, over_batch: Callable = _vmapped) -> Call:
+    return _scanned(job, partial(_act, job.env), (job.worlds(), job.keys), over_batch)
+
+
+def _advance_action(job: Job) -> Call:
+    def start(world: PyTree, key: Array) -> Environment:
+        env = Environment.reset(Environment(job.env), key)
+        return env.place(env, pos=world.body.center)
+
+    def act(env: Environment, action: Array) -> tuple[Environment, PyTree]:
+        env, _, _ = advance_action(env, action, skip_frames=49)
+        return env, (env.observation(env), env.reward(env))
+
+    return _scanned(job, act, _vmapped(start)(job.worlds(), job.keys))
+
+
+def _auto_reset(job: Job) -> Call:
+    # Episodes end at different times, as they do in training.
+    worlds, age = job.worlds(), jnp.arange(job.n_envs, dtype="int32") * EPISODE // job.n_envs
+    worlds = worlds.replace(step_count=age, frame_count=50 * age)
+    return _scanned(job, partial(_act, AutoReset(job.env)), (worlds, job.keys))
+
+
+def _python_loop(job: Job) -> Call:
+    step = _vmapped(partial(_act, job.env))
+    return carry_on(step, (job.worlds(), job.keys), job.actions()[:, 0], job.n_envs)
+
+
+def _rollout(job: Job) -> Call:
+    def run(key: Array, _: None) -> tuple[Array, PyTree]:
+        return key, rollout(job.env, random_policy, job.length, key, record=("obs", "reward"))
+
+    return carry_on(_vmapped(run), job.keys, None, job.n_envs * job.length)
+
+
+def _adapter(name: str, job: Job) -> Call:
+    from swarmsim.interop.steppers import STEPPERS
+
+    step = STEPPERS[name](job.env, job.n_envs)
+    return lambda: step() or job.n_envs
+
+
+def _train(job: Job) -> Call:
+    from swarmsim.train import ppo
+    from swarmsim.train.devices import mesh_for
+    from swarmsim.train.policy import Design
+    from swarmsim.train.settings import Settings
+
+    settings = Settings.for_env(job.env, n_envs=job.n_envs)
+    fixed = job.env, settings, mesh_for(job.n_envs), jnp.uint32(0)
+    state = ppo.initial_state(*fixed, Design.of(job.env, settings, 1))
+    return carry_on(partial(ppo.update, *fixed), state, jnp.zeros(()), settings.steps_per_update)
+
+
+def _render(job: Job) -> Call:
+    from swarmsim.viz import Renderer
+
+    renderer, world = Renderer(job.env), first_world(job.env, job.crowded, job.keys[0])
+
+    def call() -> int:
+        renderer.frame(world)
+        return 1
+
+    return call
+
+
+ADAPTERS = ("pettingzoo", "gymnasium", "gymnasium-vector", "jaxmarl", "torchrl", "sb3")
+INTERFACES = {
+    "batched": Interface(partial(_step, over_batch=batched)),
+    "step": Interface(_step),
+    "advance_action": Interface(_advance_action),
+    "rollout": Interface(_rollout, resets=True),
+    "auto-reset": Interface(_auto_reset, resets=True),
+    "python-loop": Interface(_python_loop),
+    **{name: Interface(partial(_adapter, name), resets=True) for name in ADAPTERS},
+    "train": Interface(_train, resets=True),
+    "render": Interface(_render),
+}
+ONE_ENV_ONLY = ("pettingzoo", "gymnasium", "render")
