@@ -1,5 +1,6 @@
 """From a game to an environment."""
 
+import dataclasses
 from typing import Any
 
 import equinox as eqx
@@ -11,7 +12,8 @@ from swarmsim.context import StepCtx
 from swarmsim.env import Env
 from swarmsim.envs import GridEnv
 from swarmsim.games.game import Game
-from swarmsim.motion import Dynamics, GridDynamics, SequentialClaim
+from swarmsim.motion import GridDynamics, SequentialClaim
+from swarmsim.motion.servo import RollerDynamics
 from swarmsim.observations import ObsBuilder
 from swarmsim.temporal import CONSTRAINTS, monitored
 from swarmsim.world import World
@@ -38,7 +40,7 @@ def stage(
     game: Game,
     shape: tuple[int, int],
     n_agents: int,
-    dynamics: str | Dynamics,
+    spheres: bool,
     formula: Any,
     constraint: Any,
     reward_mode: str | None,
@@ -50,18 +52,17 @@ def stage(
     if isinstance(constraint, str):
         own = [name for name in CONSTRAINTS if name.startswith(game.prefix)]
         checks.choice(f"{type(game).__name__} constraint", constraint, own)
-    if isinstance(dynamics, str):
-        kinds = {"grid": GridDynamics}
-        dynamics = kinds[checks.choice("dynamics", dynamics, kinds)](collision=collision)
+    dynamics = RollerDynamics if checks.flag("spheres", spheres) else GridDynamics
     height, width = (checks.count("size", side, at_least=1, at_most=MAX_SIDE) for side in shape)
     env = GridEnv(
         grid_h=height,
         grid_w=width,
         n_agents=checks.count("n_agents", n_agents, at_least=1, at_most=MAX_PLAYERS),
-        dynamics=dynamics,
+        dynamics=dynamics(collision=collision),
         obs=PlaceAndTime(checks.count("max_steps", game.max_steps, at_least=1)),
         mission=game,
         keep=(),
         **grid,
     )
+    env = dataclasses.replace(env, maps=None)  # no game is about which cells were visited
     return monitored(env, formula, constraint, reward_mode)

@@ -8,7 +8,7 @@ from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray
 from swarmsim.games.board import distances, marked
 from swarmsim.games.game import Game, Play
 from swarmsim.lattice import N_ACTIONS, ActionId
-from swarmsim.missions import Region
+from swarmsim.missions import Annotation, Region
 from swarmsim.world import World
 
 ZAP = N_ACTIONS
@@ -71,5 +71,5 @@ class ZappingGame(Game):
     def observe(self, world: World, mstate: Play) -> tuple[Array, ...]:
         return (jnp.stack(mstate.board.zappers, 1) > 0,)
 
-    def annotations(self, world: World, mstate: Play) -> tuple[Region, ...]:
+    def annotations(self, world: World, mstate: Play) -> tuple[Annotation, ...]:
         return (Region(marked(world, mstate.board.zappers.out > 0), "zapped"),)

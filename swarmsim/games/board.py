@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Bool, Int, PRNGKeyArray, Shaped
 
+from swarmsim.missions import Point
 from swarmsim.world import World
 
 
@@ -40,6 +41,11 @@ def window(
     return jax.vmap(lambda corner: jax.lax.dynamic_slice(padded, corner, (side, side)).ravel())(
         world.body.position
     )
+
+
+def markers(mask: Bool[Array, "H W"], tag: str) -> Point:
+    """A marker on each cell of `mask`. The spare rows lie off the grid, and are not drawn."""
+    return Point(jnp.argwhere(mask, size=mask.size, fill_value=-1), tag)
 
 
 def tile_offsets(world: World, height: int, width: int) -> tuple[Array, Array]:

@@ -9,20 +9,15 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from swarmsim.context import StepCtx
 from swarmsim.env import Env
 from swarmsim.games.arena import stage
-from swarmsim.games.board import (
-    marked,
-    tile_offsets,
-    window,
-)
+from swarmsim.games.board import marked, markers, tile_offsets, window
 from swarmsim.games.game import Game, Play
 from swarmsim.lattice import ACTION_DELTAS, N_ACTIONS
-from swarmsim.missions import Region
-from swarmsim.motion import Dynamics
+from swarmsim.missions import Point
 from swarmsim.world import World
 
 SWAP = N_ACTIONS
 EMPTY, AX, BX, CX, AY, BY, CY, ENERGY, FOOD, X, Y = range(11)
-NAMES = ("ax", "bx", "cx", "ay", "by", "cy", "energy", "food", "x", "y")
+NAMES = ("ax", "bx", "cx", "ay", "by", "cy", "energy", "food", "x (red)", "y (blue)")
 OFF_BOARD = -1
 VIEW = 1
 
@@ -94,7 +89,7 @@ class Chemistry(Game):
         return Molecules(ground.astype(jnp.int32), jnp.full(world.n_agents, EMPTY, jnp.int32))
 
     def play(self, board: Molecules, world: World, ctx: StepCtx, key: PRNGKeyArray) -> Play:
-        def take_turn(ground: Array, agent: tuple[Array, ...]) -> tuple[Array, tuple[Array, Array]]:
+        def take_turn(ground: Array, agent: Any) -> tuple[Array, tuple[Array, Array]]:
             position, carried, swaps = agent
             around = tuple((position + 1 + ACTION_DELTAS).T)
             slots = jnp.append(carried, ground[around])
@@ -116,10 +111,10 @@ class Chemistry(Game):
         seen = jnp.column_stack([carried, window(ground, world, VIEW)])
         return (jax.nn.one_hot(seen - 1, len(NAMES)).reshape(world.n_agents, -1),)
 
-    def annotations(self, world: World, mstate: Play) -> tuple[Region, ...]:
+    def annotations(self, world: World, mstate: Play) -> tuple[Point, ...]:
         ground, carried = mstate.board
         return tuple(
-            Region((ground == kind) | marked(world, carried == kind), name)
+            markers((ground == kind) | marked(world, carried == kind), name)
             for kind, name in enumerate(NAMES, 1)
         )
 
@@ -128,11 +123,11 @@ def chemistry(
     *,
     n_agents: int = 8,
     max_steps: int = 1_000,
-    dynamics: str | Dynamics = "grid",
+    spheres: bool = False,
     formula: Any = None,
     constraint: Any = None,
     reward_mode: str | None = None,
 ) -> Env:
     """Players carry molecules through two reaction cycles, and eat what these make."""
     game = Chemistry(max_steps=max_steps)
-    return stage(game, (14, 25), n_agents, dynamics, formula, constraint, reward_mode)
+    return stage(game, (14, 25), n_agents, spheres, formula, constraint, reward_mode)

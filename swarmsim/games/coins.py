@@ -10,15 +10,9 @@ from swarmsim import checks
 from swarmsim.context import StepCtx
 from swarmsim.env import Env
 from swarmsim.games.arena import stage
-from swarmsim.games.board import (
-    cells_of,
-    first_on_cell,
-    sprouts,
-    window,
-)
+from swarmsim.games.board import cells_of, first_on_cell, markers, sprouts, window
 from swarmsim.games.game import Game, GroupPerPlayer, Play
-from swarmsim.missions import Region
-from swarmsim.motion import Dynamics
+from swarmsim.missions import Point
 from swarmsim.parts import coefficient
 from swarmsim.world import NOBODY, World
 
@@ -54,8 +48,8 @@ class Coins(Game):
         partner = world.body.position[::-1] / jnp.array(world.wall.shape)
         return owners == me, owners == 1 - me, partner
 
-    def annotations(self, world: World, mstate: Play) -> tuple[Region, ...]:
-        return Region(mstate.board == 0, "blue coin"), Region(mstate.board == 1, "red coin")
+    def annotations(self, world: World, mstate: Play) -> tuple[Point, ...]:
+        return markers(mstate.board == 0, "blue coin"), markers(mstate.board == 1, "red coin")
 
 
 def coins(
@@ -63,11 +57,11 @@ def coins(
     size: int = 12,
     growth: checks.Coefficient = 0.005,
     max_steps: int = 256,
-    dynamics: str | Dynamics = "grid",
+    spheres: bool = False,
     formula: Any = None,
     constraint: Any = None,
     reward_mode: str | None = None,
 ) -> Env:
     """Two players collect coins, and taking the other's colour harms it."""
     game = Coins(max_steps=max_steps, growth=growth)
-    return stage(game, (size, size), 2, dynamics, formula, constraint, reward_mode)
+    return stage(game, (size, size), 2, spheres, formula, constraint, reward_mode)

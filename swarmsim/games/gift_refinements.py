@@ -11,17 +11,10 @@ from swarmsim.context import StepCtx
 from swarmsim.env import Env
 from swarmsim.games.arena import stage
 from swarmsim.games.beams import count_down, nearest_within
-from swarmsim.games.board import (
-    cells_of,
-    first_on_cell,
-    marked,
-    sprouts,
-    window,
-)
+from swarmsim.games.board import cells_of, first_on_cell, marked, markers, sprouts, window
 from swarmsim.games.game import Game, Play
 from swarmsim.lattice import N_ACTIONS
-from swarmsim.missions import Region
-from swarmsim.motion import Dynamics
+from swarmsim.missions import Annotation, Region
 from swarmsim.parts import coefficient
 from swarmsim.world import World
 
@@ -90,11 +83,11 @@ class GiftRefinements(Game):
         seen = (window(plane, world, VIEW) for plane in (ground, marked(world)))
         return *seen, held / CAPACITY, jnp.stack([cooling > 0, in_range], 1)
 
-    def annotations(self, world: World, mstate: Play) -> tuple[Region, ...]:
+    def annotations(self, world: World, mstate: Play) -> tuple[Annotation, ...]:
         ground, held, _ = mstate.board
         refined = held[:, 1:].any(1)
         return (
-            Region(ground, "raw token"),
+            markers(ground, "raw token"),
             Region(marked(world, held.any(1) & ~refined), "holds raw"),
             Region(marked(world, refined), "holds refined"),
         )
@@ -106,11 +99,11 @@ def gift_refinements(
     size: int = 27,
     growth: checks.Coefficient = 0.0002,
     max_steps: int = 1_000,
-    dynamics: str | Dynamics = "grid",
+    spheres: bool = False,
     formula: Any = None,
     constraint: Any = None,
     reward_mode: str | None = None,
 ) -> Env:
     """Players gather tokens, and choose between consuming them and multiplying them as gifts."""
     game = GiftRefinements(max_steps=max_steps, growth=growth)
-    return stage(game, (size, size), n_agents, dynamics, formula, constraint, reward_mode)
+    return stage(game, (size, size), n_agents, spheres, formula, constraint, reward_mode)

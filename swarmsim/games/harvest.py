@@ -14,13 +14,13 @@ from swarmsim.games.board import (
     cells_of,
     first_on_cell,
     marked,
+    markers,
     sprouts,
     tile_offsets,
     window,
 )
 from swarmsim.games.game import Play
-from swarmsim.missions import Region
-from swarmsim.motion import Dynamics
+from swarmsim.missions import Annotation
 from swarmsim.world import World
 
 REGROWTH = (0.0, 0.001, 0.005, 0.025)  # for 0, 1, 2, and 3 or more apples within 2 cells
@@ -64,19 +64,19 @@ class Harvest(ZappingGame):
         seen = (window(plane, world, VIEW) for plane in (mstate.board.apples, marked(world)))
         return *seen, *super().observe(world, mstate)
 
-    def annotations(self, world: World, mstate: Play) -> tuple[Region, ...]:
-        return Region(mstate.board.apples, "green apple"), *super().annotations(world, mstate)
+    def annotations(self, world: World, mstate: Play) -> tuple[Annotation, ...]:
+        return markers(mstate.board.apples, "green apple"), *super().annotations(world, mstate)
 
 
 def harvest(
     *,
     n_agents: int = 4,
     max_steps: int = 1_000,
-    dynamics: str | Dynamics = "grid",
+    spheres: bool = False,
     formula: Any = None,
     constraint: Any = None,
     reward_mode: str | None = None,
 ) -> Env:
     """Players pick apples that regrow only near other apples, and may zap each other."""
     game = Harvest(max_steps=max_steps)
-    return stage(game, (18, 24), n_agents, dynamics, formula, constraint, reward_mode)
+    return stage(game, (18, 24), n_agents, spheres, formula, constraint, reward_mode)

@@ -10,13 +10,11 @@ from swarmsim import checks
 from swarmsim.context import StepCtx
 from swarmsim.env import Env
 from swarmsim.games.arena import stage
-from swarmsim.games.board import (
-    distances,
-)
+from swarmsim.games.board import distances
 from swarmsim.games.game import Game, Play
 from swarmsim.lattice import N_ACTIONS
 from swarmsim.missions import FixedAssignment, Region
-from swarmsim.motion import Dynamics, NoCollision
+from swarmsim.motion import NoCollision
 from swarmsim.parts import coefficient
 from swarmsim.world import World
 from swarmsim.worldgen import FixedSpawn, MapFile
@@ -103,7 +101,7 @@ def pursuit(
     *,
     slip: checks.Coefficient = 0.1,
     max_steps: int = 100,
-    dynamics: str | Dynamics = "grid",
+    spheres: bool = False,
     formula: Any = None,
     constraint: Any = None,
     reward_mode: str | None = None,
@@ -113,7 +111,7 @@ def pursuit(
         Pursuit(max_steps=max_steps, slip=slip),
         (9, 9),
         len(STARTS),
-        dynamics,
+        spheres,
         formula,
         constraint,
         reward_mode,

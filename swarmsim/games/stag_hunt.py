@@ -8,13 +8,10 @@ from jaxtyping import Array, Bool, Int, PRNGKeyArray
 from swarmsim.context import StepCtx
 from swarmsim.env import Env
 from swarmsim.games.arena import stage
-from swarmsim.games.board import (
-    marked,
-)
+from swarmsim.games.board import marked, markers
 from swarmsim.games.game import Game, GroupPerPlayer, Play
 from swarmsim.lattice import N_ACTIONS
-from swarmsim.missions import Region
-from swarmsim.motion import Dynamics
+from swarmsim.missions import Point
 from swarmsim.world import World
 from swarmsim.worldgen import FixedSpawn
 
@@ -58,9 +55,9 @@ class StagHunt(Game):
         mine = mstate.board[:, None] == jnp.array([HARE, STAG])
         return mine, mine[::-1]
 
-    def annotations(self, world: World, mstate: Play) -> tuple[Region, ...]:
+    def annotations(self, world: World, mstate: Play) -> tuple[Point, ...]:
         return tuple(
-            Region(jnp.roll(marked(world, mstate.board == choice), -1, 0), tag)
+            markers(jnp.roll(marked(world, mstate.board == choice), -1, 0), tag)
             for choice, tag in ((HARE, "hare"), (STAG, "stag"))
         )
 
@@ -68,11 +65,11 @@ class StagHunt(Game):
 def stag_hunt(
     *,
     max_steps: int = 20,
-    dynamics: str | Dynamics = "grid",
+    spheres: bool = False,
     formula: Any = None,
     constraint: Any = None,
     reward_mode: str | None = None,
 ) -> Env:
     """Two players choose stag or hare, round after round."""
     game, seats = StagHunt(max_steps=max_steps), FixedSpawn(SEATS)
-    return stage(game, (4, 5), 2, dynamics, formula, constraint, reward_mode, spawn=seats)
+    return stage(game, (4, 5), 2, spheres, formula, constraint, reward_mode, spawn=seats)

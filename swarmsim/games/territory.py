@@ -11,15 +11,10 @@ from swarmsim.context import StepCtx
 from swarmsim.env import Env
 from swarmsim.games.arena import stage
 from swarmsim.games.beams import Zappers, ZappingGame
-from swarmsim.games.board import (
-    marked,
-    tile_offsets,
-    window,
-)
+from swarmsim.games.board import marked, tile_offsets, window
 from swarmsim.games.game import GroupPerPlayer, Play
 from swarmsim.lattice import N_ACTIONS
-from swarmsim.missions import Region
-from swarmsim.motion import Dynamics
+from swarmsim.missions import Annotation, Region
 from swarmsim.world import NOBODY, World
 
 CLAIM = N_ACTIONS + 1
@@ -83,7 +78,7 @@ class Territory(ZappingGame):
         seen = (window(plane, world, VIEW) for plane in (_resources(world), marked(world)))
         return mine, (owners != NOBODY) & ~mine, *seen, *super().observe(world, mstate)
 
-    def annotations(self, world: World, mstate: Play) -> tuple[Region, ...]:
+    def annotations(self, world: World, mstate: Play) -> tuple[Annotation, ...]:
         owner = mstate.board.owner
         return (
             Region(_resources(world) & (owner == NOBODY), "grey resource"),
@@ -96,7 +91,7 @@ def territory(
     *,
     n_agents: int = 2,
     max_steps: int = 256,
-    dynamics: str | Dynamics = "grid",
+    spheres: bool = False,
     formula: Any = None,
     constraint: Any = None,
     reward_mode: str | None = None,
@@ -104,4 +99,4 @@ def territory(
     """Two to four players claim resource cells for their income, and may zap each other."""
     game = Territory(max_steps=max_steps)
     n_agents = checks.count("n_agents", n_agents, at_least=2, at_most=4)
-    return stage(game, (21, 21), n_agents, dynamics, formula, constraint, reward_mode)
+    return stage(game, (21, 21), n_agents, spheres, formula, constraint, reward_mode)

@@ -144,7 +144,7 @@ def test_only_a_carried_molecule_drives_its_cycle(table):
         ("coins", {"size": 10**5}, "size must be at most"),
         ("pursuit", {"formula": ["true"] * 3}, "3 groups, but the agents form 2"),
         ("territory", {"n_agents": 5}, "n_agents must be at most 4"),
-        ("harvest", {"dynamics": "sphere"}, "unknown dynamics"),
+        ("harvest", {"spheres": "yes"}, "spheres must be True or False"),
         ("harvest", {"max_steps": None}, "max_steps must be a number"),
     ],
 )

@@ -162,3 +162,17 @@ def test_both_modes_log_that_satisfaction(table, game, name, agent, good, bad):
             logged.append(replay.info["cum_reward"].tolist())
         assert logged[0] == logged[1]
         assert logged[0][agent] == expected
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("game", SETTINGS)
+def test_a_script_plays_out_the_same_on_spheres(table, game):
+    _, name, agent, *scripts = [trial for trial in TRIALS.values() if trial[0] == game][-1]
+    for script, expected in zip(scripts, (1, 0), strict=True):
+        on_grid = played(table, game, script)
+        replay = table(game, **SETTINGS[game], constraint=name, spheres=True)
+        for actions in on_grid.actions:
+            replay.play(*actions)
+        assert replay.world.frame_count > 0
+        assert replay.trace == on_grid.trace
+        assert replay.info["cum_reward"][agent] == expected
