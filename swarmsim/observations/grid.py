@@ -157,14 +157,14 @@ class GridObs(ObsBuilder):
         for packed, run in groupby(names, _BUILT_IN.__contains__):
             planes = [(name, _CHANNELS[name].draw(world, ctx, self.sense_r)) for name in run]
             if packed:
-                runs.append(CellSet.stack([CellSet.of(plane) for _, plane in planes], agents).mask)
+                runs.append(CellSet.stack([CellSet.of(plane) for _, plane in planes], agents).planes)
             else:
                 runs.append(jnp.stack([_checked(*plane, shape) for plane in planes], -3))
-        return jnp.concatenate([run.astype(jnp.float32) for run in runs], -3)
+        return jnp.concatenate(runs, -3)
 
 
 def _checked(name: str, plane: Any, shape: tuple[int, ...]) -> Array:
     if jnp.shape(plane) not in (shape, shape[-2:]):
         wanted = " or ".join(map(str, dict.fromkeys((shape, shape[-2:]))))
         raise ValueError(f"channel {name!r} must have shape {wanted} here, got {jnp.shape(plane)}")
-    return jnp.broadcast_to(plane, shape)
+    return jnp.broadcast_to(plane, shape).astype(jnp.float32)
