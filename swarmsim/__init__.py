@@ -1,5 +1,11 @@
 """A fast swarm simulator for multi-agent reinforcement learning."""
 
+import importlib
+from typing import Any
+
+import jax
+
+from swarmsim import lattice
 from swarmsim.cell_maps import CellMaps, coverage_fraction
 from swarmsim.comms import DiskTopology, GossipChannel, NullChannel
 from swarmsim.context import StepCtx, derive
@@ -18,7 +24,7 @@ from swarmsim.envs import (
 )
 from swarmsim.envs.parallel import batched
 from swarmsim.envs.placement import place
-from swarmsim.lattice import ACTION_DELTAS, N_ACTIONS, ActionId, Lattice
+from swarmsim.lattice import N_ACTIONS, ActionId, Lattice
 from swarmsim.missions import (
     Annotation,
     Assignment,
@@ -39,6 +45,17 @@ from swarmsim.physics import Physics
 from swarmsim.policies import Policy, random_policy, scripted_policy
 from swarmsim.sensors import Lidar, Scan, covered_objectives
 from swarmsim.spaces import Box, Discrete
+from swarmsim.temporal import (
+    CONSTRAINTS,
+    AtEnd,
+    Constraint,
+    Each,
+    Monitor,
+    MonitoredMission,
+    Native,
+    Once,
+    monitored,
+)
 from swarmsim.terms import DEFAULT_TERMS
 from swarmsim.world import Body, World
 from swarmsim.worldgen import (
@@ -53,20 +70,24 @@ from swarmsim.worldgen import (
 
 __all__ = [
     "ACTION_DELTAS",
+    "CONSTRAINTS",
     "DEFAULT_TERMS",
     "N_ACTIONS",
     "SPEC_VERSION",
     "ActionId",
     "Annotation",
     "Assignment",
+    "AtEnd",
     "AutoReset",
     "Body",
     "Box",
     "CellMaps",
     "ClusterSpawn",
+    "Constraint",
     "Discrete",
     "DiskTopology",
     "Dynamics",
+    "Each",
     "Env",
     "Environment",
     "FixedAssignment",
@@ -82,9 +103,13 @@ __all__ = [
     "LidarObs",
     "MapFile",
     "Mission",
+    "Monitor",
+    "MonitoredMission",
+    "Native",
     "NoCollision",
     "NullChannel",
     "ObsBuilder",
+    "Once",
     "OpenTerrain",
     "Path",
     "Physics",
@@ -109,8 +134,10 @@ __all__ = [
     "covered_objectives",
     "derive",
     "list_envs",
+    "load_policy",
     "make",
     "make_from",
+    "monitored",
     "place",
     "random_policy",
     "register_channel",
@@ -118,3 +145,13 @@ __all__ = [
     "rollout",
     "scripted_policy",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    """The names that would start JAX's back end, or load the trainer, if imported at once."""
+    if name == "ACTION_DELTAS":  # a JAX array, so that traced actions can index it
+        with jax.ensure_compile_time_eval():
+            return jax.numpy.asarray(lattice.ACTION_DELTAS)
+    if name == "load_policy":
+        return importlib.import_module("swarmsim.train").load_policy
+    raise AttributeError(f"module 'swarmsim' has no attribute {name!r}")

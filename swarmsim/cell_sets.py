@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
 
 WORD = 32
+SELECTED_WORDS = 16  # up to here, picking each column's word beats cutting off the last word's rest
 
 
 def n_words(width: int) -> int:
@@ -27,11 +28,20 @@ def pack(mask: Bool[Array, "*n W"]) -> UInt32[Array, "*n words"]:
     return (bits << jnp.arange(used, dtype=jnp.uint32)).sum(-1, jnp.uint32)
 
 
-def unpack(words: UInt32[Array, "*n words"], width: int, dtype: type = bool) -> Shaped[Array, "*n W"]:
-    """The bits as 0 and 1. Ask for floats here: XLA converts booleans five times as slowly."""
-    used = min(width, WORD)
-    bits = ((words[..., None] >> jnp.arange(used, dtype=jnp.uint32)) & 1).astype(jnp.int32)
-    return bits.reshape(*words.shape[:-1], n_words(width) * used)[..., :width].astype(dtype)
+def unpack(
+    words: UInt32[Array, "*n words"], width: int, dtype: type = bool
+) -> Shaped[Array, "*n W"]:
+    """The bits as 0 and 1. Ask for floats here: XLA converts booleans slowly."""
+    if width % WORD and WORD < width <= SELECTED_WORDS * WORD:
+        column, spread = jnp.arange(width, dtype=jnp.uint32), words[..., :1]
+        for k in range(1, n_words(width)):
+            spread = jnp.where(column >= k * WORD, words[..., k, None], spread)
+        bits = spread >> column % WORD
+    else:
+        used = min(width, WORD)
+        bits = words[..., None] >> jnp.arange(used, dtype=jnp.uint32)
+        bits = bits.reshape(*words.shape[:-1], n_words(width) * used)[..., :width]
+    return (bits & 1).astype(jnp.int32).astype(dtype)
 
 
 def _lowest(n_bits: Int[Array, "..."]) -> UInt32[Array, "..."]:

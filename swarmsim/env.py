@@ -12,16 +12,16 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
-from swarmsim import checks, memory
+from swarmsim import checks
+from swarmsim.budget import check_memory
 from swarmsim.cell_maps import CellMaps, free_coverage
-from swarmsim.comms import GossipChannel, NullChannel
+from swarmsim.comms import NullChannel
 from swarmsim.context import OBJECTIVE_FIELDS, StepCtx, check_available, derive, with_dependencies
 from swarmsim.lattice import Lattice
-from swarmsim.missions import FixedAssignment, GroupedMission, Mission
+from swarmsim.missions import Mission, assign_groups, check_groups
 from swarmsim.motion import Dynamics, as_dynamics
-from swarmsim.observations import GridObs
 from swarmsim.observations.builder import ObsBuilder, append
 from swarmsim.parts import Part, offering, unheld
 from swarmsim.plain_data import encode
@@ -34,7 +34,6 @@ from swarmsim.worldgen import Layout
 # Folded into a key, each gives draws of its own: `fold_in(key, 1)` is also `split(key)[1]`.
 MEMORY_TAG, STEER_TAG = 0x3E3021, 0x57EE2
 KEEPABLE = ("seen_by", "comm_graph")
-PAIR_BYTES = {"dist": 4, "adj": 2, "reach": 2, "comm_graph": 2}
 
 
 def _as_kept(names: str | Iterable[str]) -> tuple[str, ...]:
@@ -61,7 +60,8 @@ class Env(Part):
     channel: Any = offering("channel", "deliver(world, outbox, state, key)", None)
     keep: tuple[str, ...] = eqx.field(default=(), converter=_as_kept, static=True)
     """Which of `KEEPABLE` the world holds although no part requires them."""
-    recipe: Recipe | None = None
+    recipe: Recipe | None = eqx.field(default=None, converter=lambda _: None)
+    """Attached by `make`. Construction drops it: after `dataclasses.replace` it would be untrue."""
 
     def __check_init__(self) -> None:
         if not isinstance(self.mission, Mission):
@@ -72,46 +72,14 @@ class Env(Part):
             "cells": self.layout.lattice is not None,
             "maps": self.maps is not None,
             "topology": self.topology is not None,
-            "radio": self._has_radio,
+            "radio": self.radio is not None,
         }
         if (has["maps"] and not has["cells"]) or (has["radio"] and not has["maps"]):
             raise ValueError("maps and a channel need cells; use GridEnv, or discretize(env)")
         check_available(self.requires, [need for need in has if has[need]])
         self.dynamics.check(self.layout)
-        memory.check_fits(
-            "this environment",
-            self._array_sizes(),
-            "use fewer agents or cells, or leave out the part that needs it",
-        )
-        self._check_groups()
-
-    def _array_sizes(self) -> dict[str, float]:
-        """The bytes in a step's largest arrays. State counts twice: before, and after."""
-        n, fields = self.n_agents, self.requires
-        cells = math.prod(self.layout.lattice.shape) if self.layout.lattice else 0
-        side = 2 * self.maps.cover_r + 1 if self.maps else 0
-        delay = getattr(self.channel, "delay", 1) if self._has_radio else 0
-        planes = self.obs.obs_channels if isinstance(self.obs, GridObs) else 0
-        return {
-            "bodies": 200 * n + 24 * self.layout.n_objectives,
-            "LiDAR scans": 24 * n * self.lidar.rays * ("scan" in fields),
-            "footprints": 4 * n * min(side**2, cells),
-            "seen_by (see keep=)": 1.25 * n * cells * ("seen_by" in fields),
-            "beliefs": delay * n * cells / 4,
-            "observations": 4 * n * planes * cells,
-            **{
-                f"{name}, an array of N×N": size * n * n * (name in fields)
-                for name, size in PAIR_BYTES.items()
-            },
-        }
-
-    def _check_groups(self) -> None:
-        assignment = getattr(self.mission, "assignment", None)
-        if hasattr(assignment, "check"):
-            self.mission.assignment.check(self.n_agents)  # type: ignore[attr-defined]
-        elif isinstance(self.mission, GroupedMission) and not checks.is_traced(assignment):
-            with jax.ensure_compile_time_eval():  # one draw stands for all
-                self.mission.check_ids(np.unique(self._groups(jax.random.key(0))))
+        check_memory(self)
+        check_groups(self.mission, self.n_agents)
 
     @property
     def n_agents(self) -> int:
@@ -122,7 +90,7 @@ class Env(Part):
         """The ctx fields that are computed in each step, and the optional arrays of the world."""
         fields = {*checks.names(getattr(self.obs, "requires", ())), *self.keep}
         fields.update(checks.names(self.mission.requires))
-        if self._has_radio:
+        if self.radio is not None:
             fields.update(KEEPABLE)
         if "delivered" in fields:
             fields.add("comm_graph")
@@ -133,8 +101,9 @@ class Env(Part):
         return getattr(self.channel, "topology", None)
 
     @property
-    def _has_radio(self) -> bool:
-        return self.channel is not None and type(self.channel) is not NullChannel
+    def radio(self) -> Any:
+        """The channel, or None if it carries nothing."""
+        return None if type(self.channel) is NullChannel else self.channel
 
     @property
     def grid_h(self) -> int:
@@ -179,6 +148,11 @@ class Env(Part):
         return space
 
     @property
+    def n_actions(self) -> int | None:
+        """How many actions there are, if they are discrete."""
+        return getattr(self.action_space, "n", None)
+
+    @property
     def observation_space(self) -> Box:
         """One agent's observations. Finding their shape traces a reset, so keep the result."""
         obs, world = eqx.filter_eval_shape(_reset, self, jax.random.key(0))
@@ -213,39 +187,14 @@ class Env(Part):
     def init(self, key: PRNGKeyArray) -> World:
         """A new world, not yet sensed."""
         world = self.dynamics.prepare(self.layout.build(key), self.requires)
-        world = self._start_maps(world.replace(group=self._groups(jax.random.fold_in(key, 1))))
+        world = world.replace(
+            group=assign_groups(self.mission, jax.random.fold_in(key, 1), self.n_agents)
+        )
+        world = self._start_maps(world)
         return world.replace(mission=self.mission.init_state(jax.random.fold_in(key, 2), world))
 
-    def _groups(self, key: PRNGKeyArray) -> Int[Array, " N"]:
-        assignment = getattr(self.mission, "assignment", None) or FixedAssignment()
-        return jnp.asarray(assignment.assign(key, self.n_agents), jnp.int32)
-
     def _start_maps(self, world: World) -> World:
-        if self.maps is None:
-            return world
-        world = self.maps.start(world, per_agent="seen_by" in self.requires)
-        if "comm_graph" in self.requires:
-            world = world.replace(comm_graph=jnp.zeros((self.n_agents, self.n_agents), bool))
-        if self._has_radio:
-            world = world.replace(channel=self.channel.init(world, self._outbox(world)))
-        return world
-
-    def _update_maps(self, world: World, key: PRNGKeyArray) -> World:
-        if self.maps is None:
-            return world
-        world = self.maps.mark(world)
-        if self._has_radio:
-            _, state, edges = self.channel.deliver(world, self._outbox(world), world.channel, key)
-            return world.replace(channel=state, comm_graph=jnp.asarray(edges, bool))
-        if world.comm_graph is not None:
-            return world.replace(comm_graph=jnp.eye(self.n_agents, dtype=bool))
-        return world
-
-    def _outbox(self, world: World) -> Any:
-        """Packed for the built-in channel, and a boolean array for any other."""
-        assert self.maps is not None
-        outbox = self.maps.outbox(world)
-        return outbox if type(self.channel) is GossipChannel else outbox.mask
+        return self.maps.start(world, self.requires, self.radio) if self.maps else world
 
     def begin(self, world: World, key: PRNGKeyArray) -> tuple[Float[Array, "N ..."], World]:
         """Sense a new or rearranged world, and start its maps and stateful terms from there."""
@@ -275,7 +224,8 @@ class Env(Part):
             frame_count=moved.frame_count,
             step_count=start.step_count + 1,
         )
-        world = self._update_maps(world, channel_key)
+        if self.maps:
+            world = self.maps.update(world, self.radio, channel_key)
         ctx = self.context(start, world).replace(action=action)
         state = mission.update(start, world, ctx, start.mission, mission_key)
         world = world.replace(mission=state)
@@ -369,7 +319,10 @@ class Env(Part):
 
     def _recipe(self) -> Recipe:
         if self.recipe is None:
-            raise ValueError("this environment has no recipe; use register_env, then make")
+            raise ValueError(
+                "this environment was not made by name, or has been changed since; "
+                "write a function that builds it, then use register_env and make"
+            )
         return self.recipe
 
 

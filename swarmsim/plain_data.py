@@ -4,6 +4,7 @@ A part is `{"part": "RandomWalls", "n_obstacles": 3}`, and a function `{"part": 
 Only this package's own parts can be named, so reading a spec never runs other code.
 """
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, TypeVar
 
@@ -58,7 +59,7 @@ def decode(value: Any) -> Any:
     given = {key: decode(item) for key, item in value.items()}
     if "part" not in given:
         return given
-    known = {kind.__name__: kind for kind in _kinds()} | _FUNCTIONS
+    known = {kind.__name__: kind for kind in _kinds() if not inspect.isabstract(kind)} | _FUNCTIONS
     name = checks.choice("part", given.pop("part"), known)
     build = known[name] if name not in _FUNCTIONS else lambda: known[name]
     checks.arguments(name, build, given)

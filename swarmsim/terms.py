@@ -164,7 +164,7 @@ class CbfConn(Part):
     sharp: Coefficient = coefficient("sharp", above=0)
     comm_r: Coefficient = coefficient("comm_r", at_least=0)
 
-    requires: ClassVar[frozenset[str]] = frozenset({"position"})
+    requires: ClassVar[frozenset[str]] = frozenset({"dist"})
 
     def __call__(self, prev: World, world: World, action: Array, ctx: StepCtx) -> PerAgent:
         n = world.n_agents
@@ -181,7 +181,7 @@ class CbfColl(Part):
     alpha: Coefficient = coefficient("alpha", at_least=0, at_most=1)
     dmin: Coefficient = coefficient("dmin", at_least=0)
 
-    requires: ClassVar[frozenset[str]] = frozenset({"position"})
+    requires: ClassVar[frozenset[str]] = frozenset({"dist"})
 
     def __call__(self, prev: World, world: World, action: Array, ctx: StepCtx) -> PerAgent:
         violations = _violation(lambda d: d - self.dmin, self.alpha, prev, world)

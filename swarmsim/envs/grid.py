@@ -96,10 +96,10 @@ def GridEnv(
 
 
 def _map_rows(source: Any) -> list[str] | None:
-    """The drawing of a map given as a path, a `MapFile`, or its cells."""
+    """The drawing of a map given as a path, a `MapFile`, or its text or rows."""
     if source is None:
         return None
-    if isinstance(source, str | os.PathLike):
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and "\n" not in source):
         source = MapFile.load(source)
     return (source if isinstance(source, MapFile) else MapFile(source)).rows
 

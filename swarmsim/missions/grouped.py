@@ -10,10 +10,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
+from swarmsim import checks
 from swarmsim.context import StepCtx
 from swarmsim.lattice import N_ACTIONS
+from swarmsim.missions.assignment import FixedAssignment
 from swarmsim.missions.mission import Mission
 from swarmsim.missions.term import RewardTerm
 from swarmsim.parts import offering
@@ -167,16 +170,41 @@ class GroupedMission(Mission):
         return merged
 
     def annotations(self, world: World, mstate: PyTree) -> tuple:
-        return tuple(a for g, m, view in self._each(world) for a in m.annotations(view, mstate[g]))
+        return tuple(
+            a for g, m, view in self._each(world) for a in m.annotations(view, _own(mstate, g))
+        )
 
     def _each(self, world: World) -> Iterator[tuple[int, Mission, World]]:
         return ((g, mission, _view(world, g)) for g, mission in enumerate(self.missions))
 
 
+def assign_groups(mission: Mission, key: PRNGKeyArray, n_agents: int) -> Int[Array, " N"]:
+    """`world.group` for a new episode."""
+    assignment = getattr(mission, "assignment", None) or FixedAssignment()
+    groups = jnp.asarray(assignment.assign(key, n_agents), jnp.int32)
+    if groups.shape != (n_agents,):
+        raise ValueError(f"assign must return shape ({n_agents},), got {groups.shape}")
+    return groups
+
+
+def check_groups(mission: Mission, n_agents: int) -> None:
+    """Refuse an assignment that does not suit this many agents."""
+    assignment: Any = getattr(mission, "assignment", None)
+    if hasattr(assignment, "check"):
+        assignment.check(n_agents)
+    elif isinstance(mission, GroupedMission) and not checks.is_traced(assignment):
+        with jax.ensure_compile_time_eval():  # one draw stands for all
+            mission.check_ids(np.unique(assign_groups(mission, jax.random.key(0), n_agents)))
+
+
 def _view(world: World, g: int) -> World:
     """`world` as the mission of group `g` would find it if it ran alone."""
-    state, memory = (kept[g] if kept else () for kept in (world.mission, world.memory))
-    return world.replace(mission=state, memory=memory)
+    return world.replace(mission=_own(world.mission, g), memory=_own(world.memory, g))
+
+
+def _own(kept: tuple, g: int) -> PyTree:
+    """Group `g`'s entry. There is none yet during a reset, nor in a lean recording."""
+    return kept[g] if kept else ()
 
 
 def _unless_empty(memories: Iterable[PyTree]) -> tuple:

@@ -152,7 +152,7 @@ class GridObs(ObsBuilder):
     def _stack(
         self, names: tuple[str, ...], agents: tuple[int, ...], world: World, ctx: StepCtx
     ) -> Float[Array, "*N C H W"]:
-        """Runs of built-in planes are stacked as bits, so that each float is written once."""
+        """Built-in planes are stacked as bits, so that each float is written once."""
         runs, shape = [], (*agents, *world.wall.shape)
         for packed, run in groupby(names, _BUILT_IN.__contains__):
             planes = [(name, _CHANNELS[name].draw(world, ctx, self.sense_r)) for name in run]

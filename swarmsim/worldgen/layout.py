@@ -87,8 +87,8 @@ class Layout(Part):
         for spawn, n, _ in self._spawns():
             if isinstance(spawn, FixedSpawn):
                 reserved |= tally(jnp.asarray(spawn.first(n)), (h, w)) > 0
-        if isinstance(terrain, RandomWalls):
-            return terrain.walls(key, h, w, avoid=reserved) & ~reserved
+        if type(terrain) is RandomWalls:
+            return terrain.walls(key, h, w, avoid=reserved)
         return jnp.asarray(terrain.walls(key, h, w), bool) & ~reserved
 
     def build(self, key: PRNGKeyArray) -> World:
@@ -121,7 +121,7 @@ class Layout(Part):
             step_count=jnp.zeros((), jnp.int32),
             frame_count=jnp.zeros((), jnp.int32),
             planar=self.planar,
-            has_walls=wall is not None and not isinstance(self.terrain, OpenTerrain | None),
+            has_walls=wall is not None and type(self.terrain or OpenTerrain()) is not OpenTerrain,
             lattice=jax.tree.map(lambda leaf: jnp.asarray(leaf, float), self.lattice),  # type: ignore[arg-type]
             wall=wall,  # type: ignore[arg-type]
         )
@@ -137,6 +137,8 @@ class Layout(Part):
         else:
             assert self.lattice is not None
             points = self.lattice.centers(jnp.asarray(spawn.positions(key, wall, n)))
+        if points.shape != (n, 2):
+            raise ValueError(f"the spawn {spawn!r} must give shape ({n}, 2), got {points.shape}")
         return jnp.column_stack([points, height])
 
 
