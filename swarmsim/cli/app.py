@@ -33,7 +33,7 @@ def _without_traceback(command: Callable[..., None]) -> Callable[..., None]:
     return call
 
 
-for _, _name, _ in pkgutil.iter_modules(commands.__path__):
+for _name in (module.name for module in pkgutil.iter_modules(commands.__path__)):
     _module = importlib.import_module(f"{commands.__name__}.{_name}")
     app.command(_name)(_without_traceback(getattr(_module, _name)))
 

@@ -95,7 +95,7 @@ def play(
         began = time.perf_counter()
         cursor, (rows, worlds) = jax.block_until_ready(advance(cursor))
         seconds += time.perf_counter() - began
-        rows = Row(*(np.asarray(column)[:, : n_actions - taken] for column in rows))
+        rows = jax.tree.map(lambda column, n=n_actions - taken: np.asarray(column)[:, :n], rows)
         if not ended[0]:
             for step in range(_lengths(rows.done)[0]):
                 film.offer(_pick(worlds, 0, step))
@@ -115,7 +115,7 @@ def play(
     )
 
 
-def _lengths(done: Bool[np.ndarray, "envs actions"] | Array) -> np.ndarray:
+def _lengths(done: Bool[np.ndarray, "envs actions"]) -> np.ndarray:
     """The actions up to and including each environment's first end."""
     return np.where(done.any(1), done.argmax(1) + 1, done.shape[1])
 

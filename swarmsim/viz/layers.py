@@ -4,7 +4,7 @@ import abc
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import EllipseCollection, LineCollection, PolyCollection
@@ -94,7 +94,7 @@ class Objectives(Layer):
         self._covered = self.markers(marker="o", color=style.COVERED, markeredgecolor=style.PAPER)
 
     def draw(self, scene: Scene) -> None:
-        size = max(0.8 * scene.body.radius.min() * self.scale, 1.5)
+        size = max(0.8 * float(scene.body.radius.min()) * self.scale, 1.5)
         free, covered = (scene.objectives[which, :2].T for which in (~scene.covered, scene.covered))
         rim = size / 10 if size > DETAIL_RADIUS else 0
         self.show(self._free, data=free, markersize=size, markeredgewidth=max(size / 5, 0.7))
@@ -130,7 +130,7 @@ class LidarArcs(Layer):
             self.show(self._ring, data=body.center[agent, :2, None], markersize=size)
 
 
-def _returns(scene: Scene) -> list[tuple[str, np.ndarray, Float[np.ndarray, "bins points 2"]]]:
+def _returns(scene: Scene) -> list[tuple[str, Array, Float[Array, "bins points 2"]]]:
     """For each of the two scans: its colour, its origin, and an arc for each bin with a return."""
     if scene.sweep is None:
         return []

@@ -81,4 +81,4 @@ def _unstack(worlds: World) -> list[World]:
             "jax.tree.map(lambda x: x[0], worlds)"
         )
     leaves, structure = jax.tree.flatten(jax.device_get(worlds))
-    return [structure.unflatten(row) for row in zip(*leaves, strict=True)]
+    return [jax.tree.unflatten(structure, row) for row in zip(*leaves, strict=True)]

@@ -1,7 +1,7 @@
 """Which way each sphere faces. The physics does not keep that, so it is rebuilt from the scenes."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Array, Float
 
 from swarmsim.viz.scene import Scene
 
@@ -29,11 +29,11 @@ class Attitude:
         return self._axes
 
 
-def _rolling(motion: Float[np.ndarray, "N 3"], scene: Scene) -> Float[np.ndarray, "N 3"]:
+def _rolling(motion: Float[Array, "N 3"], scene: Scene) -> Float[np.ndarray, "N 3"]:
     return np.cross(UP, motion) / scene.body.radius[:, None]
 
 
-def _slip(scene: Scene) -> Float[np.ndarray, "N 3"]:
+def _slip(scene: Scene) -> Float[Array, "N 3"]:
     return scene.body.spin - _rolling(scene.body.velocity, scene)
 
 

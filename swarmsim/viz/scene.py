@@ -1,4 +1,4 @@
-"""What there is to draw in a world, as NumPy arrays."""
+"""What there is to draw in a world, worked out in one compiled call and fetched into NumPy."""
 
 from typing import NamedTuple
 
@@ -21,8 +21,8 @@ class Sweep(NamedTuple):
     """One agent's LiDAR: the distance in each bin, or NaN where nothing returns."""
 
     agent: int
-    objectives: Float[np.ndarray, " rays"]
-    peers: Float[np.ndarray, " rays"]
+    objectives: Float[Array, " rays"]
+    peers: Float[Array, " rays"]
 
 
 class Marks(NamedTuple):
@@ -37,18 +37,18 @@ class Scene(NamedTuple):
     """A field is None where the world has no such thing."""
 
     body: Body
-    group: Int[np.ndarray, " N"]
+    group: Int[Array, " N"]
     planar: bool
-    objectives: Float[np.ndarray, "M 3"]
-    covered: Bool[np.ndarray, " M"]
-    coverage: Float[np.ndarray, ""]
-    step_count: Int[np.ndarray, ""]
-    seconds: Float[np.ndarray, ""]
-    view: Float[np.ndarray, "2 2"]
+    objectives: Float[Array, "M 3"]
+    covered: Bool[Array, " M"]
+    coverage: Float[Array, ""]
+    step_count: Int[Array, ""]
+    seconds: Float[Array, ""]
+    view: Float[Array, "2 2"]
     """The south-west and north-east corners of the cells, or else of the arena."""
-    wall: Bool[np.ndarray, "H W"] | None
-    covered_cells: Bool[np.ndarray, "H W"] | None
-    links: Bool[np.ndarray, "N N"] | None
+    wall: Bool[Array, "H W"] | None
+    covered_cells: Bool[Array, "H W"] | None
+    links: Bool[Array, "N N"] | None
     sweep: Sweep | None
     marks: Marks
 
@@ -71,7 +71,7 @@ class Scene(NamedTuple):
     @property
     def cell_size(self) -> float:
         assert self.wall is not None
-        return (self.view[1, 0] - self.view[0, 0]) / self.wall.shape[1]
+        return float(self.view[1, 0] - self.view[0, 0]) / self.wall.shape[1]
 
 
 @eqx.filter_jit

@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import PIL.Image
-from jaxtyping import Float, UInt8
+from jaxtyping import Array, Float, UInt8
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -22,7 +23,7 @@ LEGEND_COLUMN, MAX_KEYS = 150, 30
 class Sheet:
     """What stays the same from frame to frame is drawn once, and copied."""
 
-    def __init__(self, view: Float[np.ndarray, "2 2"], size: int, title: str, n_keys: int):
+    def __init__(self, view: Float[Array, "2 2"], size: int, title: str, n_keys: int):
         """`view` holds the south-west and north-east corners of what to show."""
         extent = view[1] - view[0]
         inner = size - 2 * MARGIN
@@ -48,7 +49,7 @@ class Sheet:
         self._status.set_fontfamily("monospace")
         self._keys: Sequence[Key] | None = None
 
-    def _text(self, x: float, y: float, text: str, **look: object) -> Text:
+    def _text(self, x: float, y: float, text: str, **look: Any) -> Text:
         return self._figure.text(x, y, text, transform=IdentityTransform(), size=FONT + 1, **look)
 
     def clear(self, keys: Sequence[Key], status: str) -> None:
