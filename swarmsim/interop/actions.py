@@ -1,0 +1,70 @@
+"""Actions as the libraries give them: named by agent, unchecked, and from -1 to 1."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from swarmsim import checks
+from swarmsim.spaces import Box, Discrete, Space
+
+
+def unit_space(space: Space) -> Space:
+    """What a library may send for the core's action space."""
+    if isinstance(space, Discrete):
+        return space
+    if not np.isfinite([space.low, space.high]).all():
+        raise ValueError("actions are scaled from [-1, 1], so give the action space finite bounds")
+    return Box(-1, 1, space.shape)
+
+
+def scaled(space: Space, action: Array) -> Array:
+    """A team's action for the core: clipped to [-1, 1], cut to norm 1, stretched to the bounds."""
+    if isinstance(space, Discrete):
+        return action
+    unit = jnp.where(jnp.isfinite(action), action.clip(-1, 1), action)  # the core reports the rest
+    squared_norm = jnp.square(unit).sum(range(1, unit.ndim), keepdims=True)
+    unit /= jnp.sqrt(squared_norm.clip(1))
+    return (space.high + space.low) / 2 + (space.high - space.low) / 2 * unit
+
+
+def checked(space: Space, actions: Any, leading: tuple[int, ...]) -> np.ndarray:
+    """A new array of `actions`, once each is known to be valid. `leading` counts them."""
+    shape = (*leading, *space.shape)
+    if isinstance(space, Discrete):
+        what, kinds = f"integers from 0 to {space.n - 1}", "iu"
+    else:
+        what, kinds = "finite numbers", "iuf"
+    wanted = f"actions must be {what}, of shape {space.shape} for each agent and {shape} in all"
+    try:
+        array = np.asarray(actions)
+    except ValueError as error:
+        raise ValueError(f"{wanted}; got actions of unequal shapes") from error
+    if array.shape != shape or array.dtype.kind not in kinds:
+        raise ValueError(f"{wanted}; got {array.dtype} of shape {array.shape}")
+    valid = (array >= 0) & (array < space.n) if isinstance(space, Discrete) else np.isfinite(array)
+    if not valid.all():
+        index = np.argwhere(~valid)[0].tolist()
+        raise ValueError(f"{wanted}; got {array[*index]} at index {index}")
+    if isinstance(space, Discrete):
+        return array.astype(np.int32)
+    return array.astype(float).clip(-1, 1).astype(np.float32)  # or narrowing could overflow
+
+
+def agent_names(n_agents: int) -> list[str]:
+    return [f"agent_{i}" for i in range(n_agents)]
+
+
+def in_order(actions: Any, agents: Collection[str], idle: Mapping[str, Any]) -> list[Any]:
+    """One action for each of `agents`. Those in `idle` have finished, and get their entry there."""
+    if not isinstance(actions, Mapping):
+        raise ValueError(f"actions must be a dict by agent name, got {type(actions).__name__}")
+    complete = {**actions, **idle}
+    for unknown in complete.keys() - agents:
+        checks.choice("agent", unknown, agents)
+    if len(complete) < len(agents):
+        missing = ", ".join(agent for agent in agents if agent not in complete)
+        raise ValueError(f"no action for {missing}; give one to each agent that has not finished")
+    return [complete[agent] for agent in agents]

@@ -1,0 +1,115 @@
+"""JaxMARL's `MultiAgentEnv`: pure functions, to be jitted and mapped by the caller."""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxmarl.environments import spaces
+from jaxmarl.environments.multi_agent_env import MultiAgentEnv
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from swarmsim import checks
+from swarmsim.batching import batch_any
+from swarmsim.env import Env
+from swarmsim.interop.actions import agent_names, checked, in_order, unit_space
+from swarmsim.interop.episodes import FINISHED, Episode, advance, begin, choose, require_env
+from swarmsim.spaces import Discrete, Space
+from swarmsim.world import World
+
+ByAgent = dict[str, Array]
+
+
+class SwarmState(NamedTuple):
+    world: World
+    ends: Bool[Array, "2 N"]
+    obs: Float[Array, "N ..."]
+
+
+class SwarmMultiAgentEnv(MultiAgentEnv):
+    def __init__(self, env: Env, final_observation: bool):
+        self.core = require_env(env)
+        super().__init__(env.n_agents)
+        self.agents = agent_names(env.n_agents)
+        self._final_observation = checks.flag("final_observation", final_observation)
+        self._actions = unit_space(env.action_space)
+        self.observation_spaces = dict.fromkeys(self.agents, _space(env.observation_space))
+        self.action_spaces = dict.fromkeys(self.agents, _space(self._actions))
+
+    @partial(jax.jit, static_argnums=0)
+    def reset(self, key: PRNGKeyArray) -> tuple[ByAgent, SwarmState]:
+        episode, report = begin(self.core, key)
+        return self._by_agent(report.obs), SwarmState(*episode, report.obs)
+
+    def step(
+        self, key: PRNGKeyArray, state: SwarmState, actions: Any, reset_state: Any = None
+    ) -> tuple:
+        """`step_env`, and a reset if every agent is then done."""
+        return self._step_and_reset(key, state, self._parse(state, actions), reset_state)
+
+    def step_env(self, key: PRNGKeyArray, state: SwarmState, actions: Any) -> tuple:
+        return self._step(key, state, self._parse(state, actions))
+
+    def get_obs(self, state: SwarmState) -> ByAgent:
+        return self._by_agent(state.obs)
+
+    @partial(jax.jit, static_argnums=0)
+    def get_avail_actions(self, state: SwarmState) -> ByAgent:
+        """Each agent's useful moves; all true where there are no masks."""
+        mask = self.core.action_mask(state.world)
+        shape = (self._actions.n,) if isinstance(self._actions, Discrete) else self._actions.shape
+        return self._by_agent(jnp.ones((self.num_agents, *shape), bool) if mask is None else mask)
+
+    @property
+    def agent_classes(self) -> dict[str, list[str]]:
+        return {"agents": self.agents}
+
+    @partial(jax.jit, static_argnums=0)
+    def _step(self, key: PRNGKeyArray, state: SwarmState, actions: ByAgent) -> tuple:
+        action = jnp.stack([actions[agent] for agent in self.agents])
+        episode, report, invalid = advance(self.core, Episode(state.world, state.ends), action, key)
+        done = report.terminated | report.truncated
+        flags = {"terminated": report.terminated, "truncated": report.truncated}
+        infos = {**report.info, **flags, "invalid_action": invalid}
+        if self._final_observation:
+            infos["final_observation"] = report.obs
+        obs, rewards, dones = map(self._by_agent, (report.obs, report.reward, done))
+        state = SwarmState(*episode, report.obs)
+        return obs, state, rewards, {**dones, "__all__": done.all()}, infos
+
+    @partial(jax.jit, static_argnums=0)
+    def _step_and_reset(
+        self, key: PRNGKeyArray, state: SwarmState, actions: ByAgent, reset_state: Any
+    ) -> tuple:
+        """As the base class steps, but a reset is computed only when some copy needs one."""
+        step_key, reset_key = jax.random.split(key)
+        _, state, rewards, dones, infos = self._step(step_key, state, actions)
+        over = dones["__all__"]
+
+        def restart() -> SwarmState:
+            fresh = self.reset(reset_key)[1] if reset_state is None else reset_state
+            return choose(over, fresh, state)
+
+        state = jax.lax.cond(batch_any(over), restart, lambda: state)
+        return self.get_obs(state), state, rewards, dones, infos
+
+    def _parse(self, state: SwarmState, actions: Any) -> dict[str, Any]:
+        """Refuse what is bad, as far as that is known: traced values have only a shape."""
+        if not isinstance(state, SwarmState):
+            raise ValueError(f"step needs a state from reset, got {type(state).__name__}")
+        if not checks.is_traced(state.ends) and np.any(state.ends, 0).all():
+            raise ValueError(FINISHED)
+        rows = in_order(actions, self.agents, {})
+        if not checks.is_traced(rows):
+            rows = list(checked(self._actions, rows, (self.num_agents,)))
+        return dict(zip(self.agents, rows, strict=True))
+
+    def _by_agent(self, rows: Array) -> ByAgent:
+        return dict(zip(self.agents, rows, strict=True))
+
+
+def _space(space: Space) -> spaces.Space:
+    if isinstance(space, Discrete):
+        return spaces.Discrete(space.n)
+    return spaces.Box(space.low, space.high, space.shape)
