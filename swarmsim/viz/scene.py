@@ -44,6 +44,7 @@ class Scene(NamedTuple):
     coverage: Float[Array, ""]
     step_count: Int[Array, ""]
     seconds: Float[Array, ""]
+    bounds: Float[Array, "2 2"]
     view: Float[Array, "2 2"]
     """The south-west and north-east corners of the cells, or else of the arena."""
     wall: Bool[Array, "H W"] | None
@@ -94,6 +95,7 @@ def _measure(env: Env, world: World, lidar_agent: int | None) -> Scene:
         coverage=env.coverage(world),
         step_count=world.step_count,
         seconds=world.frame_count * (physics.dt if physics else 0.0),
+        bounds=world.bounds,
         view=view,
         wall=world.wall,
         covered_cells=world.covered,
