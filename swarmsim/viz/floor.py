@@ -44,7 +44,9 @@ class Floor(Layer):
                 lines[edges, :, :3] = lines[edges, :, :3] * RULE_SHADE
         # The arena may end inside the last row and column of cells.
         east, south = abs(scene.bounds[::-1].diagonal() - scene.view.diagonal()) * self.scale
-        image[round(south) :, :, :3] = image[:, round(east) :, :3] = 255 * np.array(to_rgb(style.WALL))
+        image[round(south) :, :, :3] = image[:, round(east) :, :3] = 255 * np.array(
+            to_rgb(style.WALL)
+        )
         self._pixels.rgba = image
         self.show(self._pixels)
 

@@ -181,5 +181,5 @@ class Points(Layer):
     def draw(self, scene: Scene) -> None:
         for tag, places in scene.marks.points.items():
             color, marker = self.looks[tag]
-            size = max(0.46 * scene.cell_size * self.scale, 7) * style.TAG_MARKERS[marker]
+            size = max(0.46 * scene.cell_size * self.scale, 9) * style.TAG_MARKERS[marker]
             self.show(self._markers, data=places.T, color=color, marker=marker, markersize=size)

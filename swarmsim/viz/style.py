@@ -34,8 +34,9 @@ GROUP_COLORS = tuple(HUES.values())
 TAG_COLORS = tuple(
     HUES[name] for name in ("orange", "green", "pink", "teal", "brown", "yellow", "purple", "grey")
 )
-# Each with the scale at which it looks as large as the others.
-TAG_MARKERS = {"D": 0.8, "*": 1.45, "^": 1.1, "P": 1.1, "v": 1.1, "X": 1.1, "p": 1.1, "h": 1.05}
+# Each with the scale at which it looks as large as the others. Seven markers and eight colours
+# make 56 pairs before one repeats.
+TAG_MARKERS = {"D": 0.8, "*": 1.45, "^": 1.1, "P": 1.1, "v": 1.1, "X": 1.1, "p": 1.1}
 REGION_OPACITY = 0.5
 
 

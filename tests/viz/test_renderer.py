@@ -149,6 +149,18 @@ def test_a_point_off_the_grid_is_not_drawn(grid):
     assert near(cell_color(images[0], world, 2, 0), style.FLOOR)
 
 
+def test_cells_beyond_the_arena_look_solid(grid):
+    env, world = grid
+    image = Renderer(env).frame(world.replace(bounds=jnp.array([[0.0, 1.5], [10.5, 9]])))
+    for cell, color in {(2.2, 1): style.WALL, (1, 3.2): style.WALL, (1.8, 1): style.FLOOR}.items():
+        assert near(cell_color(image, world, *cell), color)
+
+
+def test_many_tags_look_different():
+    looks = style.TagLooks()
+    assert len({looks[f"item {i}"] for i in range(30)}) == 30
+
+
 def test_covered_cells_show_when_covering_is_the_task():
     env = make("comm-coverage", grid=3, n_agents=1)
     world = env.reset(KEY)[1].replace(covered=jnp.eye(3, dtype=bool))
