@@ -16,6 +16,7 @@ from swarmsim.envs import (
     Environment,
     GridEnv,
     advance_action,
+    discretize,
     list_envs,
     make,
     make_from,
@@ -39,7 +40,14 @@ from swarmsim.missions import (
     RewardTerm,
     StatefulTerm,
 )
-from swarmsim.motion import Dynamics, GridDynamics, NoCollision, SequentialClaim
+from swarmsim.motion import (
+    DrivenDynamics,
+    Dynamics,
+    GridDynamics,
+    NoCollision,
+    RollerDynamics,
+    SequentialClaim,
+)
 from swarmsim.observations import GridObs, LidarObs, ObsBuilder, VectorObs, register_channel
 from swarmsim.physics import Physics
 from swarmsim.policies import Policy, random_policy, scripted_policy
@@ -86,6 +94,7 @@ __all__ = [
     "Constraint",
     "Discrete",
     "DiskTopology",
+    "DrivenDynamics",
     "Dynamics",
     "Each",
     "Env",
@@ -119,6 +128,7 @@ __all__ = [
     "RandomWalls",
     "Region",
     "RewardTerm",
+    "RollerDynamics",
     "Rooms",
     "Scan",
     "ScatterSpawn",
@@ -133,6 +143,7 @@ __all__ = [
     "coverage_fraction",
     "covered_objectives",
     "derive",
+    "discretize",
     "list_envs",
     "load_policy",
     "make",

@@ -33,7 +33,7 @@ class Footprints(NamedTuple):
         rows, cols = rows[:, :, None], cols[:, None]
         return cls(rows, cols, near_row[:, :, None] & near_col[:, None] & ~world.wall[rows, cols])
 
-    def count(self, cells: Bool[Array, "H W"]) -> Float[Array, " N"]:
+    def holding(self, cells: Bool[Array, "H W"]) -> Float[Array, " N"]:
         """How many of `cells` lie in each footprint."""
         return (self.inside & cells[self.rows, self.cols]).sum((1, 2), jnp.float32)
 

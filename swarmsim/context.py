@@ -86,12 +86,12 @@ def _blocked(sources: Sources, ctx: StepCtx) -> Bool[Array, " N"]:
 
 
 def _newly_covered(sources: Sources, ctx: StepCtx) -> Float[Array, " N"]:
-    return Footprints.of(sources.world, sources.cover_r).count(~sources.prev.covered)
+    return Footprints.of(sources.world, sources.cover_r).holding(~sources.prev.covered)
 
 
 def _overlap(sources: Sources, ctx: StepCtx) -> Float[Array, " N"]:
     footprints = Footprints.of(sources.world, sources.cover_r)
-    return footprints.count(footprints.add_to(jnp.zeros_like(sources.world.explored)) > 1)
+    return footprints.holding(footprints.add_to(jnp.zeros_like(sources.world.explored)) > 1)
 
 
 def _adj(sources: Sources, ctx: StepCtx) -> Bool[Array, "N N"]:

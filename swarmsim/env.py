@@ -15,12 +15,12 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from swarmsim import checks
-from swarmsim.budget import check_memory
+from swarmsim.assembly import check_assembly
 from swarmsim.cell_maps import CellMaps, free_coverage
 from swarmsim.comms import NullChannel
-from swarmsim.context import OBJECTIVE_FIELDS, StepCtx, check_available, derive, with_dependencies
+from swarmsim.context import OBJECTIVE_FIELDS, StepCtx, derive, with_dependencies
 from swarmsim.lattice import Lattice
-from swarmsim.missions import Mission, assign_groups, check_groups
+from swarmsim.missions import Mission, assign_groups
 from swarmsim.motion import Dynamics, as_dynamics
 from swarmsim.observations.builder import ObsBuilder, append
 from swarmsim.parts import Part, offering, unheld
@@ -64,22 +64,7 @@ class Env(Part):
     """Attached by `make`. Construction drops it: after `dataclasses.replace` it would be untrue."""
 
     def __check_init__(self) -> None:
-        if not isinstance(self.mission, Mission):
-            raise ValueError(f"mission must be a Mission(terms=...), got {self.mission!r}")
-        if self.mission.extra_actions and not isinstance(self.dynamics.action_space, Discrete):
-            raise ValueError('this mission adds actions to the five moves; use actions="cells"')
-        has = {
-            "cells": self.layout.lattice is not None,
-            "maps": self.maps is not None,
-            "topology": self.topology is not None,
-            "radio": self.radio is not None,
-        }
-        if (has["maps"] and not has["cells"]) or (has["radio"] and not has["maps"]):
-            raise ValueError("maps and a channel need cells; use GridEnv, or discretize(env)")
-        check_available(self.requires, [need for need in has if has[need]])
-        self.dynamics.check(self.layout)
-        check_memory(self)
-        check_groups(self.mission, self.n_agents)
+        check_assembly(self)
 
     @property
     def n_agents(self) -> int:

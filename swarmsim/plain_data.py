@@ -29,6 +29,7 @@ def _is_built_in(kind: type) -> bool:
 
 
 def _kinds(base: type = Part) -> Iterator[type]:
+    kind: type
     for kind in filter(_is_built_in, base.__subclasses__()):
         yield kind
         yield from _kinds(kind)

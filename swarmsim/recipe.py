@@ -1,5 +1,6 @@
 """How an environment was made, kept so that it can be described and made again."""
 
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
@@ -12,6 +13,15 @@ from swarmsim.parts import Held, Part, hold
 from swarmsim.plain_data import decode
 
 F = TypeVar("F", bound=Callable)
+_COMMON: dict[tuple[str, ...], Callable[..., Any]] = {}
+
+
+def add_common_settings(names: tuple[str, ...], apply: Callable[..., Any]) -> None:
+    """Let each recipe with none of these settings take them, through `apply(env, **settings)`.
+
+    A spec holds them only if they were given.
+    """
+    _COMMON[names] = apply
 
 
 def embedding(**readers: Callable[[Any], Any]) -> Callable[[F], F]:
@@ -41,12 +51,20 @@ class Recipe(Part):
     @classmethod
     def cook(cls, name: str, factory: Callable[..., Any], given: Mapping[str, Any]) -> Any:
         """The factory's environment, knowing its recipe."""
-        settings = checks.arguments(name, factory, decode(given))
+        given, own = decode(given), inspect.signature(factory).parameters
+        common = {
+            apply: {key: given.pop(key) for key in names if key in given}
+            for names, apply in _COMMON.items()
+            if not own.keys() & names
+        }
+        settings = checks.arguments(name, factory, given)
         for setting, read in getattr(factory, "readers", {}).items():
             settings[setting] = read(settings[setting])
         env = factory(**settings)
         if not hasattr(env, "recipe"):
             raise ValueError(f"the factory of {name!r} must return an Env, got {env!r}")
+        for apply, extra in common.items():
+            env, settings = apply(env, **extra), settings | extra
         recipe = cls(name, factory, {key: _store(value) for key, value in settings.items()})
         return eqx.tree_at(lambda env: env.recipe, env, recipe, is_leaf=lambda node: node is None)
 

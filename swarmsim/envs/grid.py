@@ -15,7 +15,7 @@ from swarmsim.context import OBJECTIVE_FIELDS
 from swarmsim.env import KEEPABLE, Env
 from swarmsim.lattice import Lattice
 from swarmsim.missions import Mission
-from swarmsim.motion import GridDynamics, NoCollision, SequentialClaim
+from swarmsim.motion import GridDynamics, NoCollision, RollerDynamics, SequentialClaim
 from swarmsim.observations import GridObs, VectorObs
 from swarmsim.recipe import embedding
 from swarmsim.sensors import Lidar
@@ -28,8 +28,8 @@ from swarmsim.worldgen import (
     RandomWalls,
     ScatterSpawn,
 )
+from swarmsim.worldgen.cells import CELL_SIZE
 
-CELL_SIZE = 3.0  # in body radii
 MAX_SIDE = 1_000_000  # float32 still tells the cells' centres apart
 COLLISION_RULES = {"none": NoCollision, "block": SequentialClaim}
 
@@ -95,7 +95,7 @@ def GridEnv(
     )
 
 
-def _map_rows(source: Any) -> list[str] | None:
+def map_rows(source: Any) -> list[str] | None:
     """The drawing of a map given as a path, a `MapFile`, or its text or rows."""
     if source is None:
         return None
@@ -104,7 +104,7 @@ def _map_rows(source: Any) -> list[str] | None:
     return (source if isinstance(source, MapFile) else MapFile(source)).rows
 
 
-def _ground(h: int, w: int, n_obstacles: int, rows: list[str] | None) -> dict[str, Any]:
+def _ground(h: int, w: int, n_obstacles: int, rows: Any) -> dict[str, Any]:
     """GridEnv's size and terrain. A map sets both."""
     obstacles = checks.count("n_obstacles", n_obstacles)
     if rows is None:
@@ -115,7 +115,11 @@ def _ground(h: int, w: int, n_obstacles: int, rows: list[str] | None) -> dict[st
     return {"grid_h": terrain.shape[0], "grid_w": terrain.shape[1], "terrain": terrain}
 
 
-@embedding(map=_map_rows)
+def _moves(rule: Any, spheres: bool) -> GridDynamics:
+    return (RollerDynamics if checks.flag("spheres", spheres) else GridDynamics)(rule)
+
+
+@embedding(map=map_rows)
 def empty(
     *,
     grid_h: int = 8,
@@ -124,13 +128,19 @@ def empty(
     n_obstacles: int = 0,
     max_steps: int | None = None,
     map: Any = None,
+    spheres: bool = False,
 ) -> Env:
     """Agents on a bare grid, with no reward."""
     ground = _ground(grid_h, grid_w, n_obstacles, map)
-    return GridEnv(**ground, n_agents=n_agents, mission=Mission(max_steps=max_steps))
+    return GridEnv(
+        **ground,
+        n_agents=n_agents,
+        dynamics=_moves(NoCollision(), spheres),
+        mission=Mission(max_steps=max_steps),
+    )
 
 
-@embedding(map=_map_rows)
+@embedding(map=map_rows)
 def comm_coverage(
     *,
     grid: int = 16,
@@ -149,6 +159,7 @@ def comm_coverage(
     sense_free: bool = False,
     boundary: bool = False,
     map: Any = None,
+    spheres: bool = False,
 ) -> Env:
     """A team covers a grid while it stays in radio contact and shares its maps."""
     side, comm_r = _side("grid", grid), checks.number("comm_r", comm_r, at_least=0)
@@ -169,7 +180,7 @@ def comm_coverage(
         wall_sense_r=sense_r if senses else 0,
         sense_free=sense_free,
         spawn=spawn,
-        dynamics=GridDynamics(rule()),
+        dynamics=_moves(rule(), spheres),
         channel=GossipChannel(DiskTopology(comm_r), delay, dropout),
         obs=GridObs(tuple(channels), sense_r),
         mission=Mission(from_shorthands(_given(terms, DEFAULT_TERMS), comm_r), max_steps),

@@ -9,7 +9,7 @@ import numpy as np
 from swarmsim import checks
 from swarmsim.checks import Coefficient
 from swarmsim.env import Env
-from swarmsim.envs.grid import _map_rows
+from swarmsim.envs.grid import map_rows
 from swarmsim.missions import LidarCoverage, Mission, RewardTerm
 from swarmsim.motion import DrivenDynamics
 from swarmsim.observations import LidarObs
@@ -99,8 +99,8 @@ def _swarm(
     )
 
 
-swarm_roller = embedding(map=_map_rows)(partial(_swarm, True))
+swarm_roller = embedding(map=map_rows)(partial(_swarm, True))
 swarm_roller.__doc__ = "Torque-driven spheres cover objectives that they see by LiDAR."
 
-swarm_navigator = embedding(map=_map_rows)(partial(_swarm, False, action_alpha=1.0))
+swarm_navigator = embedding(map=map_rows)(partial(_swarm, False, action_alpha=1.0))
 swarm_navigator.__doc__ = "Force-driven discs cover objectives that they see by LiDAR."

@@ -40,7 +40,7 @@ class GroupedMission(Mission):
     """
 
     assignment: Any = offering("assignment", "assign(key, n_agents)")
-    missions: tuple[Mission, ...] = eqx.field(converter=_as_missions)
+    missions: tuple[Mission, ...] = eqx.field(converter=_as_missions)  # type: ignore[misc]
 
     if not TYPE_CHECKING:  # these two are no longer fields, but follow from the missions
         terms: ClassVar = property(lambda self: self._terms())

@@ -4,12 +4,14 @@ from swarmsim.motion.collision import NoCollision, SequentialClaim
 from swarmsim.motion.driven import DrivenDynamics
 from swarmsim.motion.dynamics import Dynamics
 from swarmsim.motion.grid import GridDynamics, as_dynamics
+from swarmsim.motion.servo import RollerDynamics
 
 __all__ = [
     "DrivenDynamics",
     "Dynamics",
     "GridDynamics",
     "NoCollision",
+    "RollerDynamics",
     "SequentialClaim",
     "as_dynamics",
 ]

@@ -23,14 +23,17 @@ class SequentialClaim(Part):
     def resolve(self, old: Cells, proposed: Cells) -> tuple[Cells, Bool[Array, " N"]]:
         here, there = _labels(jnp.concatenate([old, proposed])).reshape(2, -1)
 
-        def move(occupants: Array, agent: tuple[Array, Array]) -> tuple[Array, Array]:
-            here, there = agent
-            blocked = occupants[there] > (here == there)
+        # The next target is looked up after each move. Looking before it makes XLA copy the table.
+        def move(state: tuple[Array, Array], agent: tuple[Array, ...]) -> tuple[tuple, Array]:
+            (occupants, found), (here, there, next_target) = state, agent
+            blocked = found > (here == there)
             ends = jnp.stack([here, jnp.where(blocked, here, there)])
-            return occupants.at[ends].add(jnp.array([-1, 1], jnp.int32)), blocked
+            occupants = occupants.at[ends].add(jnp.array([-1, 1], jnp.int32))
+            return (occupants, occupants[next_target]), blocked
 
         occupants = jnp.zeros(2 * len(old), jnp.int32).at[here].add(1)
-        _, blocked = jax.lax.scan(move, occupants, (here, there))
+        agents = (here, there, jnp.roll(there, -1))
+        _, blocked = jax.lax.scan(move, (occupants, occupants[there[0]]), agents)
         return jnp.where(blocked[:, None], old, proposed), blocked
 
 

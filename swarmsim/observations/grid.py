@@ -157,7 +157,8 @@ class GridObs(ObsBuilder):
         for packed, run in groupby(names, _BUILT_IN.__contains__):
             planes = [(name, _CHANNELS[name].draw(world, ctx, self.sense_r)) for name in run]
             if packed:
-                runs.append(CellSet.stack([CellSet.of(plane) for _, plane in planes], agents).planes)
+                sets = [CellSet.of(plane) for _, plane in planes]
+                runs.append(CellSet.stack(sets, agents).planes)
             else:
                 runs.append(jnp.stack([_checked(*plane, shape) for plane in planes], -3))
         return jnp.concatenate(runs, -3)

@@ -103,7 +103,7 @@ class Layout(Part):
         center = self._place(self.spawn, spawn_key, wall, radius)
         still = jnp.zeros_like(center)
         body = Body(
-            position=None if self.lattice is None else self.lattice.cells(center),
+            position=None if self.lattice is None else self.lattice.cells(center),  # type: ignore[arg-type]
             energy=jnp.zeros(n, jnp.float32),
             center=center,
             velocity=still,
@@ -122,7 +122,7 @@ class Layout(Part):
             frame_count=jnp.zeros((), jnp.int32),
             planar=self.planar,
             has_walls=wall is not None and type(self.terrain or OpenTerrain()) is not OpenTerrain,
-            lattice=jax.tree.map(lambda leaf: jnp.asarray(leaf, float), self.lattice),  # type: ignore[arg-type]
+            lattice=jax.tree.map(lambda leaf: jnp.asarray(leaf, float), self.lattice),
             wall=wall,  # type: ignore[arg-type]
         )
 

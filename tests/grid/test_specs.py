@@ -79,3 +79,15 @@ def test_a_stored_spec_still_opens():
     assert env.mission.terms[1].fn == terms.pbrs(terms.phi_field_mean, 0.9)
     with pytest.raises(ValueError, match="spec_version 2"):
         sw.make_from(spec | {"spec_version": 2})
+
+
+def test_any_recipe_takes_a_formula():
+    plain = sw.make("comm-coverage")
+    env = plain.replace(formula="G connected")
+    assert isinstance(env.mission, sw.MonitoredMission) and through_json(env) == env
+    assert env.spec() == plain.spec() | {"formula": "G connected"}
+
+
+def test_spheres_keep_the_collision_rule():
+    env = sw.make("comm-coverage", collision="block", spheres=True)
+    assert env.dynamics == sw.RollerDynamics(sw.SequentialClaim()) and through_json(env) == env
