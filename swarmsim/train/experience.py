@@ -17,6 +17,7 @@ from swarmsim.train import task
 from swarmsim.train.networks import Moments, Team
 from swarmsim.train.policy import TrainedPolicy
 from swarmsim.train.settings import Settings
+from swarmsim.train.shaping import potential, shaped_reward
 from swarmsim.train.views import View
 from swarmsim.world import World
 
@@ -93,9 +94,7 @@ class Player(eqx.Module):
 
         terminated = step.info["terminated"]
         truncated = step.info["truncated"] | (step.world.step_count >= episode.length)
-        # Shaping with -Φ leaves the best policy as it is, and spares the critic from learning Φ.
-        ahead = jnp.where(terminated, 0, task.potential(env, step.world))
-        reward = step.reward + task.potential(env, world) - self.settings.discount * ahead
+        reward = shaped_reward(env, self.settings, world, step)
         paid = jnp.where(active, step.reward, 0).mean()
         after = episode._replace(
             obs=step.obs,
@@ -169,7 +168,7 @@ def hints_for(
         central = env.central_obs(world)
         shared.append(features.mean(0) if central is None else View().features(central[None])[0])
     tiled = jnp.tile(jnp.concatenate(shared), (len(features), 1))
-    return jnp.concatenate([task.potential(env, world)[:, None], tiled], 1)
+    return jnp.concatenate([potential(env, world)[:, None], tiled], 1)
 
 
 def advantages(

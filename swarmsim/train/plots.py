@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterable
-from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -11,6 +10,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from swarmsim.train.comparison import Experiment, experiments
 from swarmsim.train.runs import Location
 from swarmsim.viz import style
+from swarmsim.viz.plots import save_figure
 
 PANELS = {"coverage": "coverage at the end of an episode", "return": "return per agent"}
 
@@ -27,10 +27,7 @@ def plot_curves(directories: Iterable[Location], path: Location | None = None) -
         labels = [textwrap.fill(f"{label}, {_seeds(len(runs))}", 110) for label, runs in found]
         figure.legend(returns.lines, labels, loc="outside lower left", frameon=False)
         if path is not None:
-            path = Path(path)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            is_png = path.suffix.lower() == ".png"
-            figure.savefig(path, metadata={"comment": style.SIGNATURE} if is_png else None)
+            save_figure(figure, path)
     return figure
 
 

@@ -7,12 +7,12 @@ from typing import Any, Self
 
 import jax
 import numpy as np
-import psutil
 
 from swarmsim import checks
 from swarmsim.batching import on_cpu
 from swarmsim.checks import Coefficient
 from swarmsim.env import Env
+from swarmsim.memory import check_fits
 from swarmsim.parts import Part, coefficient, switch, whole
 from swarmsim.train import task
 
@@ -30,6 +30,7 @@ class Settings(Part):
     learning_rate: Coefficient = coefficient("learning_rate", above=0)
     discount: Coefficient = coefficient("discount", at_least=0, at_most=1)
     entropy_bonus: Coefficient = coefficient("entropy_bonus", at_least=0)
+    flow: Coefficient = coefficient("flow", at_least=0)
     gae_lambda: Coefficient = coefficient("gae_lambda", 0.95, at_least=0, at_most=1)
     clip: Coefficient = coefficient("clip", 0.2, above=0)
     min_noise: Coefficient = coefficient("min_noise", 0.1, above=0)
@@ -61,6 +62,7 @@ class Settings(Part):
             "learning_rate": 3e-3 if crowd else 1e-3,
             "discount": 1 - 2 / length if patient else 0.99,
             "entropy_bonus": 0.0 if env.action_space.shape else 0.02,
+            "flow": 0.3 if task.is_holding(env) else 0.0,
         }
         settings = cls(**defaults | given)
         sequences = settings.rollout_steps // settings.span * env.n_agents
@@ -99,7 +101,5 @@ def check_memory(env: Env, settings: Settings, n_features: int) -> None:
     """Refuse a rollout whose samples cannot fit, before any is allocated."""
     per_sample = 4 * (3 * n_features + 6 * settings.hidden * settings.recurrent + 32)
     needed = settings.steps_per_update * env.n_agents * per_sample / jax.process_count()
-    if on_cpu() and needed > psutil.virtual_memory().total:
-        raise ValueError(
-            f"one update would need about {needed / 1e9:,.0f} GB; lower n_envs or rollout_steps"
-        )
+    if on_cpu():
+        check_fits("an update", {"its samples": needed}, "lower n_envs or rollout_steps")

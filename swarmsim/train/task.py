@@ -5,11 +5,10 @@ from typing import Any
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from swarmsim.env import Env, Step
 from swarmsim.missions import LidarCoverage, Mission, RewardTerm
-from swarmsim.world import World
 
 MAX_EPISODE = 100_000  # a longer time limit counts as none
 HOLDING_STEPS = 1000
@@ -26,7 +25,7 @@ def time_limit(env: Env) -> int | None:
 
 @eqx.filter_jit
 def _first_end(env: Env) -> Array:
-    world = env.init(jax.random.key(0))
+    _, world = env.reset(jax.random.key(0))
     frames = frames_per_action(env)
 
     def over(step: Array) -> Array:
@@ -80,12 +79,6 @@ def lasting(env: Env, n_steps: int) -> Env:
 def coverage_terms(env: Env) -> list[RewardTerm]:
     plain = type(env.mission) is Mission  # others keep their terms' state in their own way
     return [term for term in env.mission.terms if plain and isinstance(term.fn, LidarCoverage)]
-
-
-def potential(env: Env, world: World) -> Float[Array, " N"]:
-    """Φ, whose change the LiDAR coverage terms pay; 0 without such terms."""
-    weighted = (term.weight * world.memory[term.name].state for term in coverage_terms(env))
-    return sum(weighted, jnp.zeros(env.n_agents))
 
 
 def outcome(env: Env, step: Step) -> dict[str, Any]:
