@@ -1,0 +1,38 @@
+import json
+
+import pytest
+from typer.testing import CliRunner
+
+from swarmsim.bench import INTERFACES, SCENARIOS, Cell, cells, measure
+from swarmsim.cli import app
+
+
+def bench(*args):
+    return CliRunner().invoke(app, ["bench", *map(str, args)])
+
+
+def test_bench_writes_a_table_and_json_and_keeps_an_old_file(tmp_path):
+    path = tmp_path / "rates.json"
+    small = "--scenario", "grid", "--agents", 4, "--envs", 2, "--seconds", 0, "--json", path
+    result = bench(*small)
+    (row,) = json.loads(path.read_text())["rows"]
+    assert (row["scenario"], row["agents"], row["envs"]) == ("grid", 4, 2)
+    assert min(row["rate"], row["compile_seconds"], row["peak_bytes"]) > 0
+    assert f"{row['peak_bytes'] / 1e6:,.0f}" in result.output
+    assert "exists" in bench(*small).output
+
+
+def test_unknown_names_are_refused_before_any_timing():
+    assert "Did you mean 'batched'" in bench("--through", "batch").output
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "cell",
+    cells(["grid"], sorted(INTERFACES.keys() - {"train"}), [4], [2])
+    + cells(SCENARIOS, agents=[4], envs=[1])
+    + [Cell("navigator", "train", 4, 2), Cell("roller", "advance_action", 4, 2, crowded=True)],
+    ids=lambda cell: f"{cell.scenario}-{cell.through}",
+)
+def test_every_scenario_and_interface_runs(cell):
+    assert measure(cell, seconds=0).rate > 0
