@@ -5,10 +5,11 @@ from typing import Any
 
 import jax
 
-from swarmsim import lattice
+from swarmsim import games, lattice, terms
 from swarmsim.cell_maps import CellMaps, coverage_fraction
 from swarmsim.comms import DiskTopology, GossipChannel, NullChannel
 from swarmsim.context import StepCtx, derive
+from swarmsim.diagnostics import energy, largest_overlap, momentum
 from swarmsim.env import Env, Step
 from swarmsim.envs import (
     SPEC_VERSION,
@@ -144,10 +145,14 @@ __all__ = [
     "covered_objectives",
     "derive",
     "discretize",
+    "energy",
+    "games",
+    "largest_overlap",
     "list_envs",
     "load_policy",
     "make",
     "make_from",
+    "momentum",
     "monitored",
     "place",
     "random_policy",
@@ -155,6 +160,7 @@ __all__ = [
     "register_env",
     "rollout",
     "scripted_policy",
+    "terms",
 ]
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from swarmsim.env import Env
+from swarmsim.envs import register_env
 from swarmsim.games import (
     chemistry,
     coins,
@@ -22,3 +23,5 @@ RECIPES: dict[str, Callable[..., Env]] = {
     "gift-refinements": gift_refinements.gift_refinements,
     "chemistry": chemistry.chemistry,
 }
+for name, recipe in RECIPES.items():
+    register_env(name, recipe)
