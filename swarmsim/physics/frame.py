@@ -65,7 +65,8 @@ def step_frame(setting: Setting, motion: Motion, contact: Vector) -> Motion:
     else:
         force = tuple(c + d for c, d in zip(contact, drive[:2], strict=True))
         velocity = _kick(physics, motion.velocity, force, mass)
-    shift, planar_velocity = setting.walls.drift(motion.shift[:2], velocity[:2], physics.dt)
+    free = (contact[0] == 0) & (contact[1] == 0)
+    shift, planar_velocity = setting.walls.drift(motion.shift[:2], velocity[:2], physics.dt, free)
     return Motion(shift + height, planar_velocity + velocity[2:], spin, fade)
 
 
@@ -79,11 +80,16 @@ def _land(
     physics: Physics, height: Array, before: Array, free: Array
 ) -> tuple[Array, Array, Array]:
     """The new height and vertical velocity, and how much of that velocity the floor gave."""
-    lands = height + free * physics.dt <= 0
-    bounces = before < -SETTLING_FRAMES * physics.gravity * physics.dt
-    rebound = jnp.where(bounces, -physics.floor_restitution * before, 0)
-    vertical = jnp.where(lands, jnp.maximum(free, rebound), free)
-    return jnp.where(lands, 0, height + free * physics.dt), vertical, vertical - free
+    dt, gravity, restitution = physics.dt, physics.gravity, physics.floor_restitution
+    ahead = height + free * dt
+    lands, settling = ahead <= 0, -SETTLING_FRAMES * gravity * dt
+    bounces = lands & (height >= 0) & (before < settling) & (free < settling)
+    # The impact is timed within the frame, and gravity acts on both sides of it.
+    early = ahead / jnp.where(bounces, free, 1) - dt / 2
+    rebound = -restitution * free - (1 + restitution) * gravity * early
+    vertical = jnp.where(bounces, rebound, jnp.where(lands & (free < 0), 0, free))
+    height = jnp.where(bounces, -restitution * ahead, jnp.where(lands, 0, ahead))
+    return height, vertical, vertical - free
 
 
 def _grip(velocity: Vector, spin: Vector, radius: Array, limit: Array) -> tuple[Vector, Vector]:
