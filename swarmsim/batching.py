@@ -94,6 +94,7 @@ def single_kernel(function: Callable[..., T]) -> Callable[..., T]:
             return function(*args), sum(firsts)
 
     def call(*args: Any) -> T:
+        args = lax.optimization_barrier(args)  # a constant would be folded in, and so unused
         with set_xla_metadata(xla_cpu_small_call="true", inlineable="false"):
             outputs = jax.jit(kernel)(*args)
         return lax.optimization_barrier(outputs)[0]

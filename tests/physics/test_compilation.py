@@ -3,7 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from support import KEY, assert_trees_equal
+from support import KEY, assert_trees_equal, at_height
 
 import swarmsim as ss
 from swarmsim import batching, terms
@@ -58,3 +58,15 @@ def test_the_accelerator_path_gives_the_same_result(agents, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     np.testing.assert_allclose(result(), on_cpu, atol=1e-4)
     jax.clear_caches()
+
+
+def test_a_world_that_is_a_compile_time_constant_can_be_sensed_and_moved():
+    env = ss.Environment.create("swarmRoller", N=2, num_objectives=3)
+    env = env.reset(env, KEY)
+
+    def observe():
+        placed = env.place(env, pos=at_height([[1, 2], [5, 5]]), objectives=np.ones((3, 3)))
+        moved, _, _ = ss.advance_action(placed, np.ones((2, 3)))
+        return placed.observation(placed), moved.observation(moved)
+
+    assert_trees_equal(jax.jit(observe)(), observe(), atol=1e-5)
