@@ -91,7 +91,7 @@ def single_kernel(function: Callable[..., T]) -> Callable[..., T]:
         with set_xla_metadata(xla_cpu_small_call="false", inlineable="true"):
             # XLA aborts on an argument that its optimiser leaves unused, so read them all.
             firsts = [leaf.ravel()[0].astype(float) for leaf in jax.tree.leaves(args) if leaf.size]
-            return function(*args), sum(firsts)
+            return function(*args), sum(firsts, jnp.zeros(()))
 
     def call(*args: Any) -> T:
         args = lax.optimization_barrier(args)  # a constant would be folded in, and so unused

@@ -48,7 +48,7 @@ def _check_inside(pos: Any, world: World) -> None:
             f"{low.tolist()} to {high.tolist()}; move it, or enlarge box_size"
         )
     if world.has_walls:
-        row, col = np.asarray(world.lattice.cells(points)).T
+        row, col = np.asarray(world.lattice.cells(jnp.asarray(points))).T
         for agent in np.flatnonzero(np.asarray(world.wall)[row, col]):
             raise ValueError(
                 f"pos[{agent}] is in the wall at ({row[agent]}, {col[agent]}); move it"

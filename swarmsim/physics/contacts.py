@@ -10,8 +10,9 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Bool, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
+from swarmsim.checks import Coefficient
 from swarmsim.nearby import AllPairs, CellList, Points, fold_rows, squared_length, take
 from swarmsim.physics.frame import Setting, Vector
 from swarmsim.world import NOBODY
@@ -22,7 +23,9 @@ END = 2**31 - 1  # follows every index
 Touched = Int[Array, "slots N"] | None
 
 
-def spring(offset: Vector, reach: Array, stiffness: ArrayLike) -> tuple[Vector, Bool[Array, "..."]]:
+def spring(
+    offset: Vector, reach: Array, stiffness: Coefficient
+) -> tuple[Vector, Bool[Array, "..."]]:
     """The force from a body at `offset`, and whether the two overlap.
 
     Coincident centres give no direction, and so no force.
@@ -44,7 +47,7 @@ def note(touched: Int[Array, "slots n"], peer: Int[Array, " n"], hit: Bool[Array
 
 
 def search_force(
-    pairs: AllPairs | CellList, after: Int[Array, " N"], stiffness: Array, touched: Touched
+    pairs: AllPairs | CellList, after: Int[Array, " N"], stiffness: Coefficient, touched: Touched
 ) -> tuple[Vector, Touched]:
     """The force from every peer whose index comes `after`, found directly."""
 
@@ -61,7 +64,7 @@ def search_force(
             touched = fold_rows(note, touched, ids, overlap & counts)
         return total, touched, after
 
-    none = (jnp.zeros(len(after), stiffness.dtype),) * len(pairs.targets.coords)
+    none = (jnp.zeros_like(after, pairs.targets.radius.dtype),) * len(pairs.targets.coords)
     return pairs.fold(visit, (none, touched, after))[:2]
 
 
@@ -92,13 +95,13 @@ class Neighbors(NamedTuple):
             index = jnp.where(peer == END, own, peer)
             offset = tuple(take(axis, index) - axis for axis in setting.origin[: len(table.offset)])
             row = index, offset, take(setting.radius, index) + setting.radius
-            rows = jax.tree.map(
+            ids, offset, reach = jax.tree.map(
                 lambda old, new: lax.dynamic_update_index_in_dim(old, new, table.n_rows, 0),
                 table[:3],
                 row,
             )
             peer = following(peer)
-            return cls(*rows, table.n_rows + 1, (peer < END).any()), peer
+            return cls(ids, offset, reach, table.n_rows + 1, (peer < END).any()), peer
 
         own = jnp.arange(len(setting.radius), dtype="int32")
         blank = jnp.zeros((ROWS, len(own)), setting.radius.dtype)
@@ -109,7 +112,11 @@ class Neighbors(NamedTuple):
         return lax.while_loop(has_more, add_row, (empty, peer))[0]
 
     def add_force(
-        self, total: Vector, hits: Bool[Array, "ROWS N"] | None, shift: Vector, stiffness: Array
+        self,
+        total: Vector,
+        hits: Bool[Array, "ROWS N"] | None,
+        shift: Vector,
+        stiffness: Coefficient,
     ) -> tuple[Vector, Bool[Array, "ROWS N"] | None]:
         """Add the force from the listed neighbours to `total`, and their overlaps to `hits`."""
 

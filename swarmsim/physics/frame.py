@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float
 
+from swarmsim.checks import Coefficient
 from swarmsim.nearby import squared_length
 from swarmsim.physics.model import INERTIA, Physics
 from swarmsim.physics.walls import Walls
@@ -59,7 +60,7 @@ def step_frame(setting: Setting, motion: Motion, contact: Vector) -> Motion:
         spin = _kick(physics, spin, drive, INERTIA * mass * radius**2)
         support = physics.gravity * physics.dt
         if height:
-            z, vz, support = _land(physics, *height, motion.velocity[2], velocity[2] - support)
+            z, vz, support = _land(physics, height[0], motion.velocity[2], velocity[2] - support)
             height, velocity = (z,), (*velocity[:2], vz)
         velocity, spin = _grip(velocity, spin, radius, physics.floor_friction * support)
     else:
@@ -92,7 +93,9 @@ def _land(
     return height, vertical, vertical - free
 
 
-def _grip(velocity: Vector, spin: Vector, radius: Array, limit: Array) -> tuple[Vector, Vector]:
+def _grip(
+    velocity: Vector, spin: Vector, radius: Array, limit: Coefficient
+) -> tuple[Vector, Vector]:
     """Coulomb friction: cancel the slip, with a change in velocity of at most `limit`."""
     (vx, vy, *vz), (wx, wy, wz) = velocity, spin
     slip = vx - radius * wy, vy + radius * wx

@@ -77,10 +77,10 @@ def _integrate(
 
     _, end, touched = run(setting, Progress(jnp.int32(0), start, touched), n_frames)
 
-    origin, shift = jnp.stack(origin, 1), jnp.stack(end.shift + shift[axes:], 1)
+    base, moved = jnp.stack(origin, 1), jnp.stack(end.shift + shift[axes:], 1)
     # The barrier keeps XLA from simplifying the rounding error to zero.
-    center = lax.optimization_barrier(origin + shift)
-    residue = lax.stop_gradient(shift - (center - origin)).at[:, 2].set(0)
+    center = lax.optimization_barrier(base + moved)
+    residue = lax.stop_gradient(moved - (center - base)).at[:, 2].set(0)
     # Only a body that crosses the whole arena in one frame can outrun its bounce.
     center = center.at[:, :2].set(center[:, :2].clip(bounds[0], bounds[1]))
     body = body.replace(
@@ -191,6 +191,6 @@ def _run_listed(
 
     hits = None if start.touched is None else jnp.zeros(neighbors.ids.shape, bool)
     frame, motion, hits = lax.while_loop(list_holds, step, (start.frame, start.motion, hits))
-    return Progress(
-        frame, motion, None if hits is None else neighbors.note_hits(start.touched, hits)
-    )
+    if start.touched is None or hits is None:
+        return Progress(frame, motion, None)
+    return Progress(frame, motion, neighbors.note_hits(start.touched, hits))
