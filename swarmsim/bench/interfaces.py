@@ -3,6 +3,7 @@
 Compiled loops return every observation and reward, so that none of the work can be left out.
 """
 
+import itertools
 import math
 from collections.abc import Callable
 from functools import partial
@@ -10,12 +11,14 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, PyTree
 
 from swarmsim.bench.scenarios import EPISODE, actions_for, first_world
 from swarmsim.env import Env
 from swarmsim.envs import AutoReset, Environment, advance_action, rollout
 from swarmsim.envs.parallel import batched
+from swarmsim.interop.steppers import SINGLE, STEPPERS
 from swarmsim.policies import random_policy
 
 NUMBERS_PER_CALL = 3_000_000
@@ -103,11 +106,6 @@ def _auto_reset(job: Job) -> Call:
     return _scanned(job, partial(_act, AutoReset(job.env)), (worlds, job.keys))
 
 
-def _python_loop(job: Job) -> Call:
-    step = _vmapped(partial(_act, job.env))
-    return carry_on(step, (job.worlds(), job.keys), job.actions()[:, 0], job.n_envs)
-
-
 def _rollout(job: Job) -> Call:
     def run(key: Array, _: None) -> tuple[Array, PyTree]:
         return key, rollout(job.env, random_policy, job.length, key, record=("obs", "reward"))
@@ -115,11 +113,18 @@ def _rollout(job: Job) -> Call:
     return carry_on(_vmapped(run), job.keys, None, job.n_envs * job.length)
 
 
-def _adapter(name: str, job: Job) -> Call:
-    from swarmsim.interop.steppers import STEPPERS
+def _from_python(stepper: str, job: Job) -> Call:
+    """One step a call. The first call outlasts an episode, so that the restart is compiled too."""
+    steps = STEPPERS[stepper](job.env, np.array(job.actions()).swapaxes(0, 1).copy())
+    lengths = itertools.chain([EPISODE + 1], itertools.repeat(1))
 
-    step = STEPPERS[name](job.env, job.n_envs)
-    return lambda: step() or job.n_envs
+    def call() -> int:
+        n_steps = next(lengths)
+        for _ in range(n_steps):
+            next(steps)
+        return n_steps * job.n_envs
+
+    return call
 
 
 def _train(job: Job) -> Call:
@@ -146,16 +151,16 @@ def _render(job: Job) -> Call:
     return call
 
 
-ADAPTERS = ("pettingzoo", "gymnasium", "gymnasium-vector", "jaxmarl", "torchrl", "sb3")
+ADAPTERS = tuple(name for name in STEPPERS if name != "core")
 INTERFACES = {
     "batched": Interface(partial(_step, over_batch=batched)),
     "step": Interface(_step),
     "advance_action": Interface(_advance_action),
     "rollout": Interface(_rollout, resets=True),
     "auto-reset": Interface(_auto_reset, resets=True),
-    "python-loop": Interface(_python_loop),
-    **{name: Interface(partial(_adapter, name), resets=True) for name in ADAPTERS},
+    "python-loop": Interface(partial(_from_python, "core"), resets=True),
+    **{name: Interface(partial(_from_python, name), resets=True) for name in ADAPTERS},
     "train": Interface(_train, resets=True),
     "render": Interface(_render),
 }
-ONE_ENV_ONLY = ("pettingzoo", "gymnasium", "render")
+ONE_ENV_ONLY = (*SINGLE, "render")

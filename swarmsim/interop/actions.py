@@ -30,27 +30,36 @@ def scaled(space: Space, action: Array) -> Array:
     return (space.high + space.low) / 2 + (space.high - space.low) / 2 * unit
 
 
-def checked(space: Space, actions: Any, leading: tuple[int, ...]) -> np.ndarray:
+def checked(
+    space: Space, actions: Any, leading: tuple[int, ...], name: str = "actions"
+) -> np.ndarray:
     """A new array of `actions`, once each is known to be valid. `leading` counts them."""
-    shape = (*leading, *space.shape)
-    if isinstance(space, Discrete):
-        what, kinds = f"integers from 0 to {space.n - 1}", "iu"
-    else:
-        what, kinds = "finite numbers", "iuf"
-    wanted = f"actions must be {what}, of shape {space.shape} for each agent and {shape} in all"
+    shape, discrete = (*leading, *space.shape), isinstance(space, Discrete)
+    what = f"integers from 0 to {space.n - 1}" if isinstance(space, Discrete) else "finite numbers"
+    wanted = f"{name} must be {what}, of shape {shape}"
     try:
         array = np.asarray(actions)
     except ValueError as error:
-        raise ValueError(f"{wanted}; got actions of unequal shapes") from error
-    if array.shape != shape or array.dtype.kind not in kinds:
+        raise ValueError(f"{wanted}; got rows of unequal shapes") from error
+    if array.shape != shape or array.dtype.kind not in ("iu" if discrete else "iuf"):
         raise ValueError(f"{wanted}; got {array.dtype} of shape {array.shape}")
     valid = (array >= 0) & (array < space.n) if isinstance(space, Discrete) else np.isfinite(array)
     if not valid.all():
-        index = np.argwhere(~valid)[0].tolist()
-        raise ValueError(f"{wanted}; got {array[*index]} at index {index}")
-    if isinstance(space, Discrete):
+        place = f" at index {np.argwhere(~valid)[0].tolist()}" if shape else ""
+        raise ValueError(f"{wanted}; got {array[~valid][0]}{place}")
+    if discrete:
         return array.astype(np.int32)
     return array.astype(float).clip(-1, 1).astype(np.float32)  # or narrowing could overflow
+
+
+def checked_rows(space: Space, rows: list[Any], agents: list[str]) -> np.ndarray:
+    """`checked` for one action per agent, with an error that names the agent at fault."""
+    try:
+        return checked(space, rows, (len(agents),))
+    except ValueError:
+        pass  # one by one is slower
+    named = zip(agents, rows, strict=True)
+    return np.stack([checked(space, row, (), f"the action of {agent}") for agent, row in named])
 
 
 def agent_names(n_agents: int) -> list[str]:

@@ -1,4 +1,4 @@
-"""Gymnasium's `Env` and `VectorEnv`, in which a swarm is one agent. Importing this registers ids."""
+"""Gymnasium's `Env` and `VectorEnv`, in which a swarm is one agent. Import registers the ids."""
 
 import re
 from typing import Any

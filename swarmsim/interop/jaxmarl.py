@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 from swarmsim import checks
 from swarmsim.batching import batch_any
 from swarmsim.env import Env
-from swarmsim.interop.actions import agent_names, checked, in_order, unit_space
+from swarmsim.interop.actions import agent_names, checked_rows, in_order, unit_space
 from swarmsim.interop.episodes import FINISHED, Episode, advance, begin, choose, require_env
 from swarmsim.spaces import Discrete, Space
 from swarmsim.world import World
@@ -66,8 +66,7 @@ class SwarmMultiAgentEnv(MultiAgentEnv):
         return {"agents": self.agents}
 
     @partial(jax.jit, static_argnums=0)
-    def _step(self, key: PRNGKeyArray, state: SwarmState, actions: ByAgent) -> tuple:
-        action = jnp.stack([actions[agent] for agent in self.agents])
+    def _step(self, key: PRNGKeyArray, state: SwarmState, action: Array) -> tuple:
         episode, report, invalid = advance(self.core, Episode(state.world, state.ends), action, key)
         done = report.terminated | report.truncated
         flags = {"terminated": report.terminated, "truncated": report.truncated}
@@ -80,11 +79,11 @@ class SwarmMultiAgentEnv(MultiAgentEnv):
 
     @partial(jax.jit, static_argnums=0)
     def _step_and_reset(
-        self, key: PRNGKeyArray, state: SwarmState, actions: ByAgent, reset_state: Any
+        self, key: PRNGKeyArray, state: SwarmState, action: Array, reset_state: Any
     ) -> tuple:
         """As the base class steps, but a reset is computed only when some copy needs one."""
         step_key, reset_key = jax.random.split(key)
-        _, state, rewards, dones, infos = self._step(step_key, state, actions)
+        _, state, rewards, dones, infos = self._step(step_key, state, action)
         over = dones["__all__"]
 
         def restart() -> SwarmState:
@@ -94,19 +93,28 @@ class SwarmMultiAgentEnv(MultiAgentEnv):
         state = jax.lax.cond(batch_any(over), restart, lambda: state)
         return self.get_obs(state), state, rewards, dones, infos
 
-    def _parse(self, state: SwarmState, actions: Any) -> dict[str, Any]:
-        """Refuse what is bad, as far as that is known: traced values have only a shape."""
+    def _parse(self, state: SwarmState, actions: Any) -> Any:
+        """The team's action. What is bad is refused, as far as that is known while tracing."""
         if not isinstance(state, SwarmState):
             raise ValueError(f"step needs a state from reset, got {type(state).__name__}")
-        if not checks.is_traced(state.ends) and np.any(state.ends, 0).all():
+        if not checks.is_traced(state.ends) and np.asarray(state.ends).any(0).all():
             raise ValueError(FINISHED)
         rows = in_order(actions, self.agents, {})
-        if not checks.is_traced(rows):
-            rows = list(checked(self._actions, rows, (self.num_agents,)))
-        return dict(zip(self.agents, rows, strict=True))
+        team = checked_rows(self._actions, jax.tree.map(_stand_in, rows), self.agents)
+        return jnp.stack(list(map(jnp.asarray, rows))) if checks.is_traced(rows) else team
 
     def _by_agent(self, rows: Array) -> ByAgent:
-        return dict(zip(self.agents, rows, strict=True))
+        # Without the barrier, XLA copies the computation of `rows` into each agent's slice.
+        return dict(zip(self.agents, jax.lax.optimization_barrier(rows), strict=True))
+
+
+def _stand_in(value: Any) -> Any:
+    """Zeros in place of a tracer, which has only a shape and a kind. The core screens the rest."""
+    if not checks.is_traced(value):
+        return value
+    return np.zeros(
+        value.shape, float if jnp.issubdtype(value.dtype, jnp.floating) else value.dtype
+    )
 
 
 def _space(space: Space) -> spaces.Space:

@@ -8,15 +8,10 @@ from pettingzoo import ParallelEnv
 
 from swarmsim import checks
 from swarmsim.env import Env
-from swarmsim.interop.actions import agent_names, in_order
+from swarmsim.interop.actions import agent_names, checked_rows, in_order
 from swarmsim.interop.episodes import Report, info_dicts, on_host
 from swarmsim.interop.gym_spaces import gym_space, team_space
-from swarmsim.interop.runner import (
-    RENDER_METADATA,
-    Runner,
-    check_render_mode,
-    generator,
-)
+from swarmsim.interop.runner import RENDER_METADATA, Runner, check_render_mode, generator
 
 
 class SwarmParallelEnv(ParallelEnv):
@@ -56,8 +51,8 @@ class SwarmParallelEnv(ParallelEnv):
         runner.check_running()
         gone = [everyone[i] for i in np.flatnonzero(runner.finished)]
         idle = dict.fromkeys(gone, np.zeros(runner.action_space.shape, np.int32))
-        rows = in_order(actions, everyone, idle)
-        results = self._by_agent(runner.step(runner.parse(rows, (len(everyone),))))
+        team = checked_rows(runner.action_space, in_order(actions, everyone, idle), everyone)
+        results = self._by_agent(runner.step(team[None]))
         for agent in gone:
             for result in results:
                 del result[agent]

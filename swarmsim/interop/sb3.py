@@ -11,6 +11,8 @@ from swarmsim.interop.episodes import Report, info_dicts, on_host
 from swarmsim.interop.gym_spaces import gym_space
 from swarmsim.interop.runner import Runner, check_render_mode, generator
 
+NO_MASKS = "continuous actions have no masks; use a discrete environment"
+
 
 class SwarmVecEnv(VecEnv):
     """Slot `copy * N + i` is agent i of that copy.
@@ -54,7 +56,7 @@ class SwarmVecEnv(VecEnv):
         """Each slot's useful actions."""
         mask = self.runner.last_report().action_mask
         if mask is None:
-            raise ValueError("continuous actions have no masks; use a discrete environment")
+            raise ValueError(NO_MASKS)
         return _by_slot(np.array(mask))
 
     def get_images(self) -> list[np.ndarray]:
@@ -65,6 +67,8 @@ class SwarmVecEnv(VecEnv):
         """There is nothing to release."""
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
+        if attr_name == "action_masks" and not self.runner.program.has_masks:
+            raise AttributeError(NO_MASKS)  # this is how maskable algorithms ask
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:

@@ -1,10 +1,11 @@
-"""One step through each adapter, with ready-made actions, for benchmarks to time.
+"""Each adapter driven from Python, as an endless iterator of steps for benchmarks to time.
 
-Episodes restart as they end. A stepper returns once the results are ready. PettingZoo and
-Gymnasium's `Env` hold one swarm, whatever `num_envs` is.
+`actions` have the axes (time, swarm, agent, ...), and are used in a cycle. Episodes restart as
+they end, and a step is yielded once its results are ready.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from itertools import cycle
 from typing import Any
 
 import jax
@@ -12,103 +13,99 @@ import numpy as np
 
 from swarmsim import interop
 from swarmsim.env import Env
-from swarmsim.envs import AutoReset
-from swarmsim.interop.actions import scaled, unit_space
+from swarmsim.interop.actions import scaled
 
-Stepper = Callable[[], None]
-
-
-def _actions(env: Env, num_envs: int) -> np.ndarray:
-    actions = unit_space(env.action_space).sample(jax.random.key(0), num_envs * env.n_agents)
-    return np.array(actions).reshape(num_envs, env.n_agents, *actions.shape[1:])
+Steps = Iterator[Any]
 
 
-def _carrying(step: Callable[..., Any], state: Any, *inputs: Any) -> Stepper:
-    """Map and compile `step`, and feed its second result, the state, back to it."""
-    compiled = jax.jit(jax.vmap(step))
+def core(env: Env, actions: np.ndarray) -> Steps:
+    """The yardstick: `jax.jit(jax.vmap(env.step))`, with the actions already on the device."""
+    step, reset = jax.jit(jax.vmap(env.step)), jax.jit(jax.vmap(env.reset))
+    ready = list(jax.vmap(jax.vmap(lambda team: scaled(env.action_space, team)))(actions))
+    keys = _keys(actions)
 
-    def take_step() -> None:
-        nonlocal state
-        state = jax.block_until_ready(compiled(state, *inputs))[1]
+    def steps(worlds: Any) -> Steps:
+        for action in cycle(ready):
+            result = jax.block_until_ready(step(worlds, action, keys))
+            worlds = reset(keys)[1] if np.asarray(result.done).all() else result.world
+            yield result
 
-    return take_step
-
-
-def core(env: Env, num_envs: int) -> Stepper:
-    """The yardstick: `jax.jit(jax.vmap(AutoReset(env).step))`, called from Python."""
-    keys = jax.random.split(jax.random.key(0), num_envs)
-    actions = jax.vmap(lambda team: scaled(env.action_space, team))(_actions(env, num_envs))
-    return _carrying(AutoReset(env).step, jax.vmap(env.reset)(keys)[1], actions, keys)
+    return steps(reset(keys)[1])
 
 
-def jaxmarl(env: Env, num_envs: int) -> Stepper:
-    adapter, keys = interop.to_jaxmarl(env), jax.random.split(jax.random.key(0), num_envs)
-    columns = jax.device_put(list(_actions(env, num_envs).swapaxes(0, 1)))
-    actions = dict(zip(adapter.agents, columns, strict=True))
-    _, state = jax.vmap(adapter.reset)(keys)
-    return _carrying(lambda state, key, acts: adapter.step(key, state, acts), state, keys, actions)
-
-
-def pettingzoo(env: Env, num_envs: int) -> Stepper:
+def pettingzoo(env: Env, actions: np.ndarray) -> Steps:
     adapter = interop.to_pettingzoo(env)
-    actions = dict(zip(adapter.possible_agents, _actions(env, 1)[0], strict=True))
     adapter.reset(seed=0)
 
-    def take_step() -> None:
-        adapter.step(actions)
+    def step(action: dict) -> None:
+        adapter.step(action)
         if not adapter.agents:
             adapter.reset()
 
-    return take_step
+    return map(step, cycle(_named(adapter.possible_agents, team) for team in actions[:, 0]))
 
 
-def gymnasium(env: Env, num_envs: int) -> Stepper:
-    adapter, action = interop.to_gymnasium(env), _actions(env, 1)[0]
+def gymnasium(env: Env, actions: np.ndarray) -> Steps:
+    adapter = interop.to_gymnasium(env)
     adapter.reset(seed=0)
 
-    def take_step() -> None:
+    def step(action: np.ndarray) -> None:
         if any(adapter.step(action)[2:4]):
             adapter.reset()
 
-    return take_step
+    return map(step, cycle(actions[:, 0]))
 
 
-def gymnasium_vector(env: Env, num_envs: int) -> Stepper:
-    adapter = interop.to_gymnasium_vector(env, num_envs)
+def gymnasium_vector(env: Env, actions: np.ndarray) -> Steps:
+    adapter = interop.to_gymnasium_vector(env, actions.shape[1])
     adapter.reset(seed=0)
-    return _repeating(adapter.step, _actions(env, num_envs))
+    return map(adapter.step, cycle(actions))
 
 
-def sb3(env: Env, num_envs: int) -> Stepper:
-    adapter = interop.to_sb3(env, num_envs)
+def jaxmarl(env: Env, actions: np.ndarray) -> Steps:
+    adapter, keys = interop.to_jaxmarl(env), _keys(actions)
+    step = jax.jit(jax.vmap(adapter.step))
+    ready = jax.device_put([_named(adapter.agents, batch.swapaxes(0, 1)) for batch in actions])
+
+    def steps(state: Any) -> Steps:
+        for action in cycle(ready):
+            result = jax.block_until_ready(step(keys, state, action))
+            state = result[1]
+            yield result
+
+    return steps(jax.vmap(adapter.reset)(keys)[1])
+
+
+def torchrl(env: Env, actions: np.ndarray) -> Steps:
+    adapter = interop.to_torchrl(env, actions.shape[1])
+    adapter.set_seed(0)
+
+    def steps(data: Any) -> Steps:
+        for action in cycle(actions):
+            result, data = adapter.step_and_maybe_reset(data.set(adapter.action_key, action))
+            yield result
+
+    return steps(adapter.reset())
+
+
+def sb3(env: Env, actions: np.ndarray) -> Steps:
+    adapter = interop.to_sb3(env, actions.shape[1])
     adapter.seed(0)
     adapter.reset()
-    return _repeating(adapter.step, np.concatenate(_actions(env, num_envs)))
+    return map(adapter.step, cycle(map(np.concatenate, actions)))
 
 
-def _repeating(step: Callable[[np.ndarray], Any], actions: np.ndarray) -> Stepper:
-    def take_step() -> None:
-        step(actions)
-
-    return take_step
+def _keys(actions: np.ndarray) -> jax.Array:
+    return jax.random.split(jax.random.key(0), actions.shape[1])
 
 
-def torchrl(env: Env, num_envs: int) -> Stepper:
-    adapter = interop.to_torchrl(env, num_envs)
-    adapter.set_seed(0)
-    inputs = adapter.reset().set(adapter.action_key, _actions(env, num_envs))
-
-    def take_step() -> None:
-        results = adapter.step(inputs).pop("next")
-        if adapter.runner.over.any():
-            adapter.maybe_reset(results)
-
-    return take_step
+def _named(agents: list[str], rows: np.ndarray) -> dict[str, np.ndarray]:
+    return dict(zip(agents, rows, strict=True))
 
 
-STEPPERS: dict[str, Callable[[Env, int], Stepper]] = {
+STEPPERS: dict[str, Callable[[Env, np.ndarray], Steps]] = {
     stepper.__name__: stepper
     for stepper in (core, pettingzoo, gymnasium, gymnasium_vector, jaxmarl, torchrl, sb3)
 }
 SINGLE = ("pettingzoo", "gymnasium")
-"""The steppers that hold one swarm."""
+"""The steppers that hold one swarm, and use only the first one's actions."""

@@ -24,7 +24,8 @@ class SwarmTorchEnv(EnvBase):
         runner = Runner(env, num_envs)
         device = torch.from_dlpack(jnp.zeros(1)).device
         super().__init__(device=device, batch_size=torch.Size([runner.copies]))
-        self.runner, self._rng = runner, generator(None)
+        self.runner = runner
+        self._set_seed(None)
         self.group_map = {GROUP: agent_names(env.n_agents)}
         teams, agents = self.batch_size, runner.finished.shape
         program, actions = runner.program, runner.action_space
@@ -48,11 +49,12 @@ class SwarmTorchEnv(EnvBase):
         self.done_spec = grouped(**flags(agents)).update(flags(teams))
 
     def _set_seed(self, seed: int | None) -> None:
-        self._rng = generator(seed)
+        self._rng, self._newly_seeded = generator(seed), True
 
     def _reset(self, tensordict: TensorDictBase | None = None, **kwargs: object) -> TensorDictBase:
         which = self._flags(tensordict, "_reset")
-        if which is None:
+        if which is None or (self._newly_seeded and which.all()):
+            self._newly_seeded = False
             return self._as_tensordict(self.runner.reset(self._rng))
         return self._as_tensordict(self.runner.restart(which))
 
