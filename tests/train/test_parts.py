@@ -45,7 +45,7 @@ def test_gaussian_draws_match_their_density_and_are_bounded():
     drawn = actions.sample(outputs, None, KEY)
     assert drawn[:, 0].std() == pytest.approx(0.1, rel=0.05)  # the floor holds
     surprise = -actions.log_prob(outputs, None, drawn).mean()
-    assert surprise == pytest.approx(actions.entropy(outputs, None)[0], abs=0.05)
+    assert surprise == pytest.approx(float(actions.entropy(outputs, None)[0]), abs=0.05)
     assert np.linalg.norm(actions.bound(drawn), axis=1).max() == pytest.approx(2)
 
 
