@@ -84,4 +84,6 @@ def coverage_terms(env: Env) -> list[RewardTerm]:
 def outcome(env: Env, step: Step) -> dict[str, Any]:
     """The team-wide measures of an episode that ends with `step`."""
     metrics = {f"metrics/{name}": value for name, value in step.info["metrics"].items()}
+    if "cum_reward" in step.info:
+        metrics["satisfaction"] = step.info["cum_reward"].mean()
     return {"coverage": env.coverage(step.world), **metrics}

@@ -53,6 +53,7 @@ def test_experiments_are_labelled_with_what_differs(tiny, finished, tmp_path):
         ("train empty --out new --ppo seed=1", "unknown PPO setting 'seed'"),
         ("train empty --out new --minutes 0", "minutes must be above 0"),
         ("train empty --out new --processes 2", "a cluster needs all of"),
+        ("train --out new --resume", "holds no run"),
         ("eval new", "holds no run"),
         ("eval run --episodes 0", "episodes must be at least 1"),
         ("eval run --steps 13", "end after 12 steps"),

@@ -1,6 +1,7 @@
 """Training into a directory, stopping, resuming, and loading what was left."""
 
 import json
+import shutil
 import signal
 from pathlib import Path
 
@@ -29,7 +30,9 @@ def at_update(tiny, number, action):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_saves_and_the_resumed_run_equals_an_unbroken_one(tiny, finished, tmp_path, number):
+def test_a_signal_saves_and_the_resumed_run_equals_an_unbroken_one(
+    tiny, finished, tmp_path, number
+):
     handler = signal.getsignal(number)
     with pytest.raises(KeyboardInterrupt):
         tiny.train(tmp_path, on_update=at_update(tiny, 2, lambda: signal.raise_signal(number)))
@@ -156,12 +159,14 @@ def test_a_policy_refuses_an_environment_of_another_shape(tiny, finished):
         rollout(make("swarmNavigator", N=2, num_objectives=2, max_steps=510), policy, 1, KEY)
 
 
-def test_a_stored_run_keeps_opening():
+def test_a_stored_run_keeps_opening(tmp_path):
     stored = json.loads((SAMPLE / "actions.json").read_text())
     action = jax.jit(load_policy(SAMPLE, greedy=True))(np.array(stored["obs"]), KEY)
     np.testing.assert_allclose(action, stored["action"], atol=1e-5)
     assert load_env(SAMPLE).n_agents == 2
     assert Run(SAMPLE).metrics()[-1]["steps"] == Run(SAMPLE).checkpoint().steps
+    resumed = train(None, shutil.copytree(SAMPLE, tmp_path / "run"), resume=True)
+    assert_trees_equal(resumed, load_policy(SAMPLE))
 
 
 def test_tensorboard_gets_the_metrics(tiny, tmp_path):

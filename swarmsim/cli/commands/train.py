@@ -50,7 +50,7 @@ def train(
         training.join_cluster(coordinator, processes, process_id)
     run, settings = training.Run(out), options.settings_from(ppo)
     training.Settings.check_names(settings)
-    if resume and name is None and run.exists():
+    if resume and name is None:
         env = training.load_env(out, **options.settings_from(sets))
     else:
         env = options.environment_from(name, sets)
@@ -105,4 +105,5 @@ def _describe(row: dict[str, Any]) -> str:
     speed = f"{row['speed']:,} steps/s"
     if row["coverage"] is None:
         return f"no episode has ended yet  {speed}"
-    return f"coverage {row['coverage']:.1%}  return {row['return']:.3g}  {speed}"
+    goal = "satisfaction" if "satisfaction" in row else "coverage"
+    return f"{goal} {row[goal]:.1%}  return {row['return']:.3g}  {speed}"
