@@ -7,7 +7,7 @@ from typing import Any
 import jax
 
 from swarmsim.env import Env
-from swarmsim.missions import Mission
+from swarmsim.missions import GroupedMission, Mission
 from swarmsim.temporal.labels import Label, Linked
 from swarmsim.temporal.mission import MonitoredMission
 
@@ -29,7 +29,8 @@ def monitored(
     """
     if all(given is None for given in (formula, constraint, reward_mode, labels)):
         return env
-    inner = env.mission.replace(max_steps=DEFAULT_HORIZON) if _is_endless(env) else env.mission
+    has_clock = getattr(env.dynamics, "max_frames", None) is not None
+    inner = env.mission if has_clock else _with_an_end(env.mission)
     mode = "objective" if reward_mode is None else reward_mode
     mission = MonitoredMission(inner, formula, constraint, mode, labels)  # type: ignore[arg-type]
     _check_groups(env, len(mission.constraints))
@@ -46,16 +47,23 @@ def monitored(
     return dataclasses.replace(env, layout=layout, mission=mission)
 
 
-def _is_endless(env: Env) -> bool:
-    kind = type(env.mission)
-    return (
-        env.mission.max_steps is None
-        and getattr(env.dynamics, "max_frames", None) is None
-        and all(
-            getattr(kind, hook) is getattr(Mission, hook)
-            for hook in ("terminated", "truncated", "done")
-        )
+def judges_of(mission: Mission) -> tuple[MonitoredMission, ...]:
+    """`mission` if it is monitored, or the missions of its groups if they all are."""
+    own = mission.missions if isinstance(mission, GroupedMission) else (mission,)
+    judges = tuple(each for each in own if isinstance(each, MonitoredMission))
+    return judges if len(judges) == len(own) else ()
+
+
+def _with_an_end(mission: Mission) -> Mission:
+    if isinstance(mission, GroupedMission):
+        return mission.replace(missions=map(_with_an_end, mission.missions))
+    ends_itself = any(
+        getattr(type(mission), hook) is not getattr(Mission, hook)
+        for hook in ("terminated", "truncated", "done")
     )
+    if ends_itself or mission.max_steps is not None:
+        return mission
+    return mission.replace(max_steps=DEFAULT_HORIZON)
 
 
 def _check_groups(env: Env, n_formulas: int) -> None:

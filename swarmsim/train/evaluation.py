@@ -15,12 +15,14 @@ from swarmsim.env import Env
 from swarmsim.envs.parallel import batched
 from swarmsim.envs.rollout import Cursor, start, unroll
 from swarmsim.policies import Policy, as_policy
+from swarmsim.temporal.attach import judges_of
 from swarmsim.train import task
 
 EVALUATION_TAG = 0xFFFFE7A1  # no update of a training run has this number
 HOLDING_STEPS = 2000
 AGENTS_AT_ONCE = 4096
-MAX_EPISODES = 1_000_000
+EPISODES, MONITORED_EPISODES, MAX_EPISODES = 64, 1000, 1_000_000
+VERDICT = ("cum_reward", "terminated", "truncated")
 
 
 class Estimate(NamedTuple):
@@ -62,7 +64,7 @@ def evaluate(
     env: Env,
     policy: Policy | Callable[[Array, PRNGKeyArray], Any],
     *,
-    episodes: int = 64,
+    episodes: int | None = None,
     steps: int | None = None,
     seed: int = 0,
     collect: str | Iterable[str] = (),
@@ -70,22 +72,33 @@ def evaluate(
     """Play `episodes` to their ends, or for `steps` actions. Rewards are the environment's own.
 
     A swarm that is only to hold objectives plays on past its time limit, for 2,000 actions by
-    default. `collect` names per-agent entries of `info` to keep.
+    default. `collect` names per-agent entries of `info` to keep. There are 64 episodes by default,
+    or 1,000 if a formula judges them; its verdicts are then kept as `info["cum_reward"]`.
     """
+    is_monitored = bool(judges_of(env.mission))
+    if episodes is None:
+        episodes = MONITORED_EPISODES if is_monitored else EPISODES
     episodes = checks.count("episodes", episodes, at_least=1, at_most=MAX_EPISODES)
     if steps is None:
         steps = max(task.natural_length(env), HOLDING_STEPS * task.is_holding(env))
     steps = checks.count("steps", steps, at_least=1, at_most=task.MAX_EPISODE)
-    env, actor, names = task.lasting(env, steps), as_policy(policy), checks.names(collect)
+    env, actor = task.lasting(env, steps), as_policy(policy)
+    names = (*checks.names(collect), *(VERDICT if is_monitored else ()))
     key = jax.random.key(np.uint32(checks.count("seed", seed, at_most=2**32 - 1)))
     key = jax.random.fold_in(key, np.uint32(EVALUATION_TAG))
 
     play = batched(lambda number: _play(env, actor, steps, names, jax.random.fold_in(key, number)))
     size = min(episodes, max(AGENTS_AT_ONCE // env.n_agents, jax.device_count(), 2))
     batches = [play(first + np.arange(size)) for first in range(0, episodes, size)]
-    return Evaluation(
-        steps, *jax.tree.map(lambda *parts: np.concatenate(parts)[:episodes], *batches)
-    )
+    measures, info = jax.tree.map(lambda *parts: np.concatenate(parts)[:episodes], *batches)
+    if is_monitored:
+        if not (info["terminated"] | info["truncated"]).all():
+            raise ValueError(
+                f"a formula is judged when its episode ends, and some had not after {steps:,} "
+                "steps; for shorter episodes, set the environment's max_steps"
+            )
+        measures["satisfaction"] = info["cum_reward"].mean(1)
+    return Evaluation(steps, measures, info)
 
 
 class _Tally(NamedTuple):

@@ -1,18 +1,21 @@
-"""Learning curves, drawn from saved runs."""
+"""Learning curves, and the suite plot of satisfaction, drawn from saved runs."""
 
+import math
 import textwrap
 from collections.abc import Iterable
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
-from swarmsim.train.comparison import Experiment, experiments
+from swarmsim.train.comparison import Contest, Experiment, contests, experiments
 from swarmsim.train.runs import Location
 from swarmsim.viz import style
 from swarmsim.viz.plots import save_figure
 
 PANELS = {"coverage": "coverage at the end of an episode", "return": "return per agent"}
+SUITE_COLUMNS = 3
 
 
 def plot_curves(directories: Iterable[Location], path: Location | None = None) -> Figure:
@@ -20,23 +23,76 @@ def plot_curves(directories: Iterable[Location], path: Location | None = None) -
     found = experiments(directories)
     with style.house_style():
         figure = Figure((8.4, 3.2 + 0.2 * len(found)), dpi=110, layout="constrained")
-        coverage, returns = figure.subplots(1, 2)
-        for axes, (name, title) in zip((coverage, returns), PANELS.items(), strict=True):
-            _draw_panel(axes, found, name, title)
-        coverage.yaxis.set_major_formatter(PercentFormatter(1))
-        labels = [textwrap.fill(f"{label}, {_seeds(len(runs))}", 110) for label, runs in found]
-        figure.legend(returns.lines, labels, loc="outside lower left", frameon=False)
+        names = list(PANELS) if any(each.has_coverage for each in found) else ["return"]
+        for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+            for index, experiment in enumerate(found):
+                _draw_curve(axes, experiment, name, style.group_color(index))
+            _dress(axes, PANELS[name], percent=name == "coverage")
+        labels = [textwrap.fill(f"{each.label}, {_seeds(len(each.runs))}", 110) for each in found]
+        figure.legend(axes.lines, labels, loc="outside lower left", frameon=False)
         if path is not None:
             save_figure(figure, path)
     return figure
 
 
-def _draw_panel(axes: Axes, found: list[Experiment], name: str, title: str) -> None:
-    for index, experiment in enumerate(found):
-        steps, curves = experiment.curves(name)
-        color = style.group_color(index)
-        axes.plot(steps, curves.mean(0), color=color, marker="o" if len(steps) == 1 else "")
-        axes.fill_between(steps, curves.min(0), curves.max(0), color=color, alpha=0.18, lw=0)
+def plot_suite(
+    directories: Iterable[Location], path: Location | None = None, *, handcrafted: bool = True
+) -> Figure:
+    """A panel for each environment and formula, showing how often the formula holds.
+
+    Objective runs get a curve, since their return is their satisfaction, and a dot for their
+    evaluation. Of the `handcrafted` runs, only the best is marked.
+    """
+    found = contests(directories)
+    if not found:
+        raise ValueError("a suite plot needs runs that all have a formula or a constraint")
+    columns, rows = min(len(found), SUITE_COLUMNS), math.ceil(len(found) / SUITE_COLUMNS)
+    with style.house_style():
+        figure = Figure((0.6 + 3.9 * columns, 4.2 * rows), dpi=110, layout="constrained")
+        for index, contest in enumerate(found):
+            axes = figure.add_subplot(rows, columns, index + 1, ylim=(-0.03, 1.05))
+            _draw_contest(axes, contest, handcrafted)
+            axes.set_ylabel("" if index % columns else "episodes that satisfy the formula")
+        if path is not None:
+            save_figure(figure, path)
+    return figure
+
+
+def _draw_contest(axes: Axes, contest: Contest, handcrafted: bool) -> None:
+    def mark(experiment: Experiment, **look: Any) -> None:
+        if score := experiment.satisfaction():
+            axes.plot(experiment.steps, score.mean, linestyle="", markeredgecolor="white", **look)
+            axes.errorbar(experiment.steps, score.mean, score.std, color=look["color"], capsize=3)
+
+    if handcrafted and (best := contest.best_handcrafted()):
+        mark(best, color=style.INK, marker="*", markersize=19, label="Best Handcrafted")
+    learners = [each for each in contest.experiments if each.reward_mode == "objective"]
+    for index, experiment in enumerate(learners):
+        name = f"Objective {experiment.variant}".strip()
+        label = textwrap.fill(f"{name}, {_seeds(len(experiment.runs))}", 42)
+        _draw_curve(axes, experiment, "return", style.group_color(index), label)
+        mark(experiment, color=style.group_color(index), marker="o", markersize=7)
+    if (chance := contest.random_play()) is not None:
+        axes.axhline(chance, color=style.HUES["grey"], linestyle="--", lw=1.2, label="Random play")
+    _dress(axes, "", percent=True)
+    title = contest.title.replace(": ", "\n", 1).splitlines()
+    lines = [textwrap.fill(line, 40, max_lines=3) for line in title]
+    axes.set_title("\n".join(lines), loc="left", fontweight="bold", fontsize=10)
+    axes.set_xlim(0, 1.06 * max(experiment.steps for experiment in contest.experiments))
+    if axes.get_legend_handles_labels()[0]:
+        axes.legend(loc="upper left", bbox_to_anchor=(0, -0.18), frameon=False, markerscale=0.7)
+
+
+def _draw_curve(axes: Axes, experiment: Experiment, name: str, color: str, label: str = "") -> None:
+    steps, curves = experiment.curves(name)
+    marker = "o" if len(steps) == 1 else ""
+    axes.plot(steps, curves.mean(0), color=color, marker=marker, label=label)
+    axes.fill_between(steps, curves.min(0), curves.max(0), color=color, alpha=0.18, lw=0)
+
+
+def _dress(axes: Axes, title: str, percent: bool) -> None:
+    if percent:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set_title(title, loc="left", fontweight="bold")
     axes.set(xlabel="steps", xlim=(0, None))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

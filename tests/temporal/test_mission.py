@@ -111,6 +111,12 @@ def test_formulas_follow_groups_that_are_drawn_anew():
     np.testing.assert_array_equal(runs["reward"].sum(1), groups)
 
 
+def test_each_endless_group_gets_a_last_step():
+    grouped = GroupedMission(RandomKofN(2), (Mission(), Mission(max_steps=7)))
+    env = monitored(GridEnv(n_agents=5, mission=grouped), "true")
+    assert [mission.max_steps for mission in env.mission.mission.missions] == [100, 7]
+
+
 def test_a_formula_alone_is_a_mission_for_comm_coverage():
     formula = "F on_objective & G(collided -> connected) & F(last & !connected)"
     env = monitored(make("comm-coverage", grid=7, n_agents=3, comm_r=2), formula)
