@@ -5,11 +5,15 @@ memory, and one operation unites 32 cells.
 """
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Self
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
+
+from swarmsim.batching import on_cpu
 
 WORD = 32
 SELECTED_WORDS = 16  # up to here, picking each column's word beats cutting off the last word's rest
@@ -42,6 +46,20 @@ def unpack(
         bits = words[..., None] >> jnp.arange(used, dtype=jnp.uint32)
         bits = bits.reshape(*words.shape[:-1], n_words(width) * used)[..., :width]
     return (bits & 1).astype(jnp.int32).astype(dtype)
+
+
+@partial(jax.jit, static_argnames="width")
+def _as_floats(words: UInt32[Array, "*n words"], width: int) -> Float[Array, "*n W"]:
+    """`unpack`, kept apart from whatever computes `words`.
+
+    XLA's CPU compiler would fuse the two, and compute each word again for each of its bits. It
+    fuses across a barrier too, but not into a branch.
+    """
+    floats = partial(unpack, width=width, dtype=jnp.float32)
+    if not on_cpu():
+        return floats(words)
+    always = jax.lax.optimization_barrier(True)
+    return jax.lax.cond(always, floats, lambda words: jnp.zeros_like(floats(words)), words)
 
 
 def _lowest(n_bits: Int[Array, "..."]) -> UInt32[Array, "..."]:
@@ -108,7 +126,7 @@ class CellSet(eqx.Module):
 
     @property
     def planes(self) -> Float[Array, "*n H W"]:
-        return unpack(self.words, self.width, jnp.float32)
+        return _as_floats(self.words, self.width)
 
     def __or__(self, other: "CellSet") -> "CellSet":
         return CellSet(self.words | other.words, self.width)
