@@ -104,8 +104,7 @@ class SwarmMultiAgentEnv(MultiAgentEnv):
         return jnp.stack(list(map(jnp.asarray, rows))) if checks.is_traced(rows) else team
 
     def _by_agent(self, rows: Array) -> ByAgent:
-        # Without the barrier, XLA copies the computation of `rows` into each agent's slice.
-        return dict(zip(self.agents, jax.lax.optimization_barrier(rows), strict=True))
+        return dict(zip(self.agents, rows, strict=True))
 
 
 def _stand_in(value: Any) -> Any:

@@ -63,6 +63,8 @@ class SwarmTorchEnv(EnvBase):
         if actions is None:
             raise ValueError(f"no actions; put every agent's under the key {(GROUP, 'action')}")
         actions = runner.parse(actions.numpy(force=True), runner.finished.shape)
+        # `rollout(break_when_all_done=True)` leaves this mark in a group, and then trips over it.
+        tensordict.pop((GROUP, "_neg_step"), None)
         stepping = self._flags(tensordict, "_step")
         report = runner.step(actions, skip=None if stepping is None else ~stepping)
         return self._as_tensordict(report, reward=torch.from_dlpack(report.reward)[..., None])

@@ -1,0 +1,105 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+from gymnasium.vector import AutoresetMode
+from gymnasium.wrappers import vector as wrappers
+from interop.examples import KINDS, LIMIT, QUIT, STAY, UNEVEN, assert_close, every_kind
+
+import swarmsim as ss
+from swarmsim import interop
+from swarmsim.envs import registry
+from swarmsim.interop import to_gymnasium, to_gymnasium_vector
+
+FIRST_QUITS = np.array([[QUIT, QUIT], [1, 2]])
+IDLE = np.full((2, 2), STAY)
+
+
+def start_of(copy, episode):
+    key = interop.episode_key(0, copy, episode)
+    return ss.rollout(UNEVEN, ss.random_policy, 0, key, record="obs")["obs"][0]
+
+
+@pytest.mark.filterwarnings("ignore:.*(infinity|not having a spec)")  # speeds have no bound
+@pytest.mark.filterwarnings("error")
+@every_kind
+def test_gymnasiums_own_checks(env):
+    check_env(to_gymnasium(env, render_mode=None))
+
+
+@pytest.mark.filterwarnings("ignore:.*infinity")
+def test_ids_cover_the_registry_and_take_settings(monkeypatch):
+    monkeypatch.setitem(registry._FACTORIES, "my env", lambda: UNEVEN)
+    ids = interop.register_gymnasium()
+    try:
+        assert len(ids) == len(ss.list_envs())
+        check_env(gymnasium.make("swarmsim/my_env-v0", render_mode="rgb_array").unwrapped)
+    finally:
+        del gymnasium.registry["swarmsim/my_env-v0"]
+    assert gymnasium.make("swarmsim/empty-v0", n_agents=3).action_space.shape == (3,)
+    batch = gymnasium.make_vec("swarmsim/empty-v0", 4, n_agents=3, autoreset_mode="SameStep")
+    assert (batch.action_space.shape, batch.runner.copies) == ((4, 3), 4)
+    assert batch.metadata["autoreset_mode"] is AutoresetMode.SAME_STEP
+
+
+@pytest.mark.parametrize(
+    ("actions", "rewards", "ends"),
+    [
+        ([[QUIT, STAY], [STAY, QUIT]], [3, 2.5], (True, False)),
+        ([[QUIT, STAY], [STAY, STAY], [STAY, STAY]], [3, 0.5, 0.5], (False, True)),
+    ],
+)
+def test_the_last_agent_to_finish_decides_how_the_team_ends(actions, rewards, ends):
+    adapter = to_gymnasium(UNEVEN)
+    adapter.reset(seed=0)
+    steps = [adapter.step(action) for action in actions]
+    assert [step[1] for step in steps] == rewards
+    assert [step[2:4] for step in steps] == [(False, False)] * (len(steps) - 1) + [ends]
+
+
+def test_next_step_restarts_only_the_finished_swarm():
+    batch = to_gymnasium_vector(UNEVEN, 2)
+    assert batch.metadata["autoreset_mode"] is AutoresetMode.NEXT_STEP
+    batch.reset(seed=0)
+    final, _, terminated, *_ = batch.step(FIRST_QUITS)
+    assert terminated.tolist() == [True, False]
+    obs, reward, terminated, truncated, _ = batch.step(IDLE)
+    assert_close(obs, [start_of(0, 1), final[1]])
+    assert (reward.tolist(), terminated.any(), truncated.any()) == ([0, 1], False, False)
+    assert batch.step(IDLE)[3].tolist() == [False, True]
+
+
+def test_same_step_hands_over_the_final_observation():
+    twin = to_gymnasium_vector(UNEVEN, 2)
+    batch = wrappers.DictInfoToList(to_gymnasium_vector(UNEVEN, 2, autoreset_mode="SameStep"))
+    twin.reset(seed=0)
+    batch.reset(seed=0)
+    final = twin.step(FIRST_QUITS)[0]
+    obs, reward, terminated, _, infos = batch.step(FIRST_QUITS)
+    assert_close(obs, [start_of(0, 1), final[1]])
+    assert (reward.tolist(), terminated.tolist()) == ([5, 2.5], [True, False])
+    assert_close(infos[0]["final_obs"], final[0])
+    assert_close(infos[0]["final_info"]["reward_terms/moves"], [5, 5])
+    assert not {"final_obs", "final_info"} & infos[1].keys()
+
+
+def test_without_autoreset_a_finished_swarm_waits_for_its_mask():
+    batch = to_gymnasium_vector(UNEVEN, 2, autoreset_mode=AutoresetMode.DISABLED)
+    batch.reset(seed=0)
+    final, _, terminated, *_ = batch.step(FIRST_QUITS)
+    with pytest.raises(ValueError, match="finished; call reset"):
+        batch.step(IDLE)
+    with pytest.raises(ValueError, match="reset_mask must be 2 booleans"):
+        batch.reset(options={"reset_mask": [0]})
+    assert_close(batch.reset(options={"reset_mask": terminated})[0], [start_of(0, 1), final[1]])
+    assert [batch.step(IDLE)[3].tolist() for _ in range(2)] == [[False, False], [False, True]]
+
+
+def test_gymnasiums_vector_wrappers_work():
+    batch = wrappers.RecordEpisodeStatistics(to_gymnasium_vector(KINDS["continuous"], 2))
+    batch = wrappers.NormalizeReward(wrappers.NormalizeObservation(batch))
+    batch.reset(seed=0)
+    steps = [batch.step(batch.action_space.sample()) for _ in range(2 * LIMIT + 1)]
+    assert [t for t, step in enumerate(steps) if "episode" in step[4]] == [LIMIT - 1, 2 * LIMIT]
+    assert steps[-1][4]["episode"]["l"].tolist() == [LIMIT, LIMIT]
+    assert all(step[0] in batch.observation_space for step in steps)
