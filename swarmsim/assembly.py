@@ -5,7 +5,7 @@ from typing import Any
 
 from swarmsim import memory
 from swarmsim.context import check_available
-from swarmsim.missions import Mission, check_groups
+from swarmsim.missions import check_groups
 from swarmsim.observations import GridObs
 from swarmsim.spaces import Discrete
 
@@ -13,8 +13,6 @@ PAIR_BYTES = {"dist": 4, "adj": 2, "reach": 2, "comm_graph": 2}
 
 
 def check_assembly(env: Any) -> None:
-    if not isinstance(env.mission, Mission):
-        raise ValueError(f"mission must be a Mission(terms=...), got {env.mission!r}")
     if env.mission.extra_actions and not isinstance(env.dynamics.action_space, Discrete):
         raise ValueError('this mission adds actions to the five moves; use actions="cells"')
     has = {

@@ -20,7 +20,7 @@ from swarmsim.cell_maps import CellMaps, free_coverage
 from swarmsim.comms import NullChannel
 from swarmsim.context import OBJECTIVE_FIELDS, StepCtx, derive, with_dependencies
 from swarmsim.lattice import Lattice
-from swarmsim.missions import Mission, assign_groups
+from swarmsim.missions import Mission, as_mission, assign_groups
 from swarmsim.motion import Dynamics, as_dynamics
 from swarmsim.observations.builder import ObsBuilder, append
 from swarmsim.parts import Part, offering, unheld
@@ -54,7 +54,7 @@ class Env(Part):
     layout: Layout
     dynamics: Dynamics = eqx.field(converter=as_dynamics)
     obs: ObsBuilder = offering("obs", "agent_obs(world, ctx)")
-    mission: Mission = eqx.field(default_factory=Mission)
+    mission: Mission = eqx.field(default_factory=Mission, converter=as_mission)
     lidar: Lidar = eqx.field(default_factory=Lidar)
     maps: CellMaps | None = None
     channel: Any = offering("channel", "deliver(world, outbox, state, key)", None)
@@ -213,6 +213,7 @@ class Env(Part):
             world = self.maps.update(world, self.radio, channel_key)
         ctx = self.context(start, world).replace(action=action)
         state = mission.update(start, world, ctx, start.mission, mission_key)
+        _check_like("the state from the mission's update", state, start.mission)
         world = world.replace(mission=state)
 
         truncated = mission.truncated(world, ctx, state)
@@ -221,7 +222,9 @@ class Env(Part):
         ctx = ctx.replace(terminated=terminated, truncated=truncated, done=terminated | truncated)
 
         world = world.replace(memory=mission.remember(start, world, action, ctx))
+        _check_like("the state of each stateful term", world.memory, start.memory)
         reward, terms = mission.reward(start, world, action, ctx, state)
+        _check_like("the mission's reward", reward, ctx.done)
         maps = {name: getattr(world, name) for name in ("explored", *KEEPABLE)}
         info = {
             **{name: array for name, array in maps.items() if array is not None},
@@ -320,6 +323,12 @@ def _reset(env: Env, key: PRNGKeyArray) -> tuple[Float[Array, "N ..."], World]:
 def _step(env: Env, world: World, action: Array, key: PRNGKeyArray) -> Step:
     start = world.unlatched()
     return env.act(start, start, action, key, None)
+
+
+def _check_like(what: str, tree: Any, model: Any) -> None:
+    got, wanted = (jax.tree.map(jnp.shape, each) for each in (tree, model))
+    if got != wanted:
+        raise ValueError(f"{what} must have the shapes {wanted} at every step, got {got}")
 
 
 def _own_obs(env: Env, world: World) -> Float[Array, "N ..."]:

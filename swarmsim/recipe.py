@@ -57,7 +57,7 @@ class Recipe(Part):
             for names, apply in _COMMON.items()
             if not own.keys() & names
         }
-        settings = checks.arguments(name, factory, given)
+        settings = _like_defaults(factory, checks.arguments(name, factory, given))
         for setting, read in getattr(factory, "readers", {}).items():
             settings[setting] = read(settings[setting])
         env = factory(**settings)
@@ -70,10 +70,20 @@ class Recipe(Part):
 
     def settings(self) -> dict[str, Any]:
         """A fresh copy of the settings, with numbers as Python's."""
-        return jax.tree.map(_restore, self.stored, is_leaf=_is_opaque)
+        return _like_defaults(self.factory, jax.tree.map(_restore, self.stored, is_leaf=_is_opaque))
 
     def remake(self, **changes: Any) -> Any:
         return self.cook(self.name, self.factory, self.settings() | changes)
+
+
+def _like_defaults(factory: Callable[..., Any], settings: dict[str, Any]) -> dict[str, Any]:
+    """Floats and tuples where the factory's defaults are. Storage and JSON lose those types."""
+    converted = dict(settings)
+    for name, parameter in inspect.signature(factory).parameters.items():
+        kind = type(parameter.default)
+        if (type(settings.get(name)), kind) in ((int, float), (list, tuple)):
+            converted[name] = kind(settings[name])
+    return converted
 
 
 def _is_opaque(node: Any) -> bool:

@@ -9,11 +9,12 @@ from swarmsim import checks
 from swarmsim.cell_maps import CellMaps
 from swarmsim.env import Env
 from swarmsim.envs.registry import make, make_from
-from swarmsim.missions import Mission
+from swarmsim.missions import GroupedMission, Mission
 from swarmsim.motion.collision import SequentialClaim
 from swarmsim.motion.driven import DrivenDynamics
 from swarmsim.motion.servo import RollerDynamics
 from swarmsim.recipe import Recipe
+from swarmsim.temporal import MonitoredMission
 from swarmsim.worldgen.cells import with_cells
 
 RECIPE = "discretized"
@@ -51,10 +52,10 @@ def discretized(
     collision: Any = None,
     terrain: Any = None,
     spawn: Any = None,
-    cover_r: int = 0,
-    wall_sense_r: int = 0,
-    sense_free: bool = False,
-    keep: str | Iterable[str] = (),
+    cover_r: int | None = None,
+    wall_sense_r: int | None = None,
+    sense_free: bool | None = None,
+    keep: str | Iterable[str] | None = None,
 ) -> Env:
     """A continuous swarm, given by name or spec, seen as cells."""
     if not isinstance(env, Env):
@@ -69,23 +70,27 @@ def discretized(
         raise ValueError('a collision rule resolves moves between cells; add actions="cells"')
 
     layout = with_cells(env.layout, cell_size, terrain, spawn, on_centers=by_cells)
-    changes = {"mission": mission, "channel": channel, "obs": obs}
+    changes = {"mission": mission, "channel": channel, "obs": obs, "keep": keep}
     if by_cells:
         assert layout.lattice is not None
         rule = collision or SequentialClaim()
         changes["dynamics"] = RollerDynamics(rule, layout.lattice.cell_size, driven.physics)
-        changes["mission"] = mission or _with_time_limit(env.mission, driven)
-    return dataclasses.replace(
-        env,
-        layout=layout,
-        maps=CellMaps(cover_r, wall_sense_r, sense_free),
-        keep=checks.names(keep),
-        **{name: part for name, part in changes.items() if part is not None},
-    )
+        # A cell move takes thousands of frames, so the frame limit carries over in actions.
+        if mission is None and driven.max_frames is not None:
+            n_actions = math.ceil(driven.max_frames / driven.n_frames)
+            changes["mission"] = _with_time_limit(env.mission, n_actions)
+    sensing = {"cover_r": cover_r, "wall_sense_r": wall_sense_r, "sense_free": sense_free}
+    maps = (env.maps or CellMaps()).replace(**_given(sensing))
+    return dataclasses.replace(env, layout=layout, maps=maps, **_given(changes))
 
 
-def _with_time_limit(mission: Mission, driven: DrivenDynamics) -> Mission:
-    """A cell move takes thousands of frames, so the frame limit carries over in actions."""
-    if driven.max_frames is None or mission.max_steps is not None:
-        return mission
-    return mission.replace(max_steps=math.ceil(driven.max_frames / driven.n_frames))
+def _given(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _with_time_limit(mission: Mission, n_actions: int) -> Mission:
+    if isinstance(mission, GroupedMission):
+        return mission.replace(missions=[_with_time_limit(m, n_actions) for m in mission.missions])
+    if isinstance(mission, MonitoredMission):
+        return mission.replace(mission=_with_time_limit(mission.mission, n_actions))
+    return mission.replace(max_steps=mission.max_steps or n_actions)

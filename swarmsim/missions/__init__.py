@@ -3,6 +3,7 @@
 from swarmsim.missions.annotations import Annotation, Path, Point, Region
 from swarmsim.missions.assignment import Assignment, FixedAssignment, RandomKofN
 from swarmsim.missions.coverage import LidarCoverage
+from swarmsim.missions.custom import as_mission
 from swarmsim.missions.grouped import GroupedMission, assign_groups, check_groups
 from swarmsim.missions.mission import Mission
 from swarmsim.missions.term import RewardTerm, StatefulTerm
@@ -20,6 +21,7 @@ __all__ = [
     "Region",
     "RewardTerm",
     "StatefulTerm",
+    "as_mission",
     "assign_groups",
     "check_groups",
 ]

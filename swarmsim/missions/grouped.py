@@ -17,6 +17,7 @@ from swarmsim import checks
 from swarmsim.context import StepCtx
 from swarmsim.lattice import N_ACTIONS
 from swarmsim.missions.assignment import FixedAssignment
+from swarmsim.missions.custom import as_mission
 from swarmsim.missions.mission import Mission
 from swarmsim.missions.term import RewardTerm
 from swarmsim.parts import offering
@@ -24,8 +25,8 @@ from swarmsim.world import World
 
 
 def _as_missions(missions: Mission | Iterable[Mission]) -> tuple[Mission, ...]:
-    missions = tuple(missions) if isinstance(missions, Iterable) else (missions,)
-    if not missions or not all(isinstance(mission, Mission) for mission in missions):
+    missions = tuple(map(as_mission, missions if isinstance(missions, Iterable) else [missions]))
+    if not missions:
         raise ValueError(f"missions must be one Mission for each group, got {missions!r}")
     if any(getattr(mission, "assignment", None) is not None for mission in missions):
         raise ValueError("groups cannot be nested; list every mission in one GroupedMission")

@@ -111,7 +111,7 @@ class Mission(Part):
         memory = {}
         for term in self.terms:
             if isinstance(term.fn, StatefulTerm):
-                value, state = term.fn(prev, world, action, ctx, prev.memory[term.name].state)
+                value, state = term.call(prev, world, action, ctx, prev.memory[term.name].state)
                 memory[term.name] = Remembered(term.per_agent(value, world), state)
         return memory or ()
 
@@ -124,7 +124,7 @@ class Mission(Part):
             if isinstance(term.fn, StatefulTerm):
                 values[term.name] = world.memory[term.name].value
             else:
-                values[term.name] = term.per_agent(term.fn(prev, world, action, ctx), world)
+                values[term.name] = term.per_agent(term.call(prev, world, action, ctx), world)
             total += jnp.asarray(term.weight, total.dtype) * values[term.name]
         return total, values
 

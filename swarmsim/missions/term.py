@@ -13,6 +13,11 @@ from swarmsim.context import StepCtx, with_dependencies
 from swarmsim.parts import Part, hold
 from swarmsim.world import World
 
+UNDECLARED = (
+    "A field of the ctx or the world may be None unless it is required; "
+    'name each that the term reads, as in RewardTerm(..., requires=("dist", "seen_by"))'
+)
+
 
 class StatefulTerm(Part):
     """A term that remembers. Its mission keeps the state between actions."""
@@ -59,12 +64,21 @@ class RewardTerm(Part):
         )
         with_dependencies(self.requires)
 
+    def call(self, *args: Any) -> Any:
+        """`fn(*args)`, with the likely cause if it trips over a field that was never computed."""
+        try:
+            return self.fn(*args)
+        except (AttributeError, TypeError, ValueError) as error:
+            if "None" not in str(error):
+                raise
+            raise ValueError(f"term {self.name!r} failed: {error}. {UNDECLARED}") from error
+
     def per_agent(self, value: Any, world: World) -> Float[Array, " N"]:
         """What `fn` returned, as a float for each agent."""
         shape = jnp.shape(value) if eqx.is_array_like(value) else type(value).__name__
         if shape != (world.n_agents,):
             raise ValueError(
                 f"term {self.name!r} must return one value per agent, shape ({world.n_agents},); "
-                f"got {shape}"
+                f"got {shape}" + (f". {UNDECLARED}" if value is None else "")
             )
         return jnp.asarray(value, world.body.center.dtype)

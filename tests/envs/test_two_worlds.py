@@ -188,6 +188,24 @@ def test_a_discretized_spec_is_json_and_rebuilds_it():
 
 
 @pytest.mark.parametrize(
+    "settings",
+    [
+        {"formula": "F on_objective"},
+        {"mission": ss.GroupedMission(ss.RandomKofN(1), (ss.Mission(), ss.Mission(max_steps=9)))},
+    ],
+)
+def test_the_frame_limit_carries_over_to_missions_within_missions(settings):
+    env = discretize(ss.make("swarmRoller", **settings), actions="cells")
+    assert env.mission.max_steps == 200
+
+
+def test_settings_that_are_left_out_stay():
+    first = discretize(ss.make("swarmRoller"), cover_r=2, cell_size=5, keep="seen_by")
+    second = discretize(first, wall_sense_r=1)
+    assert (second.cover_r, second.grid_h, second.keep) == (2, 6, ("seen_by",))
+
+
+@pytest.mark.parametrize(
     ("settings", "message"),
     [
         ({"actions": "cell"}, "Did you mean 'cells'"),

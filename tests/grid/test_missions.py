@@ -232,3 +232,67 @@ def test_a_plain_collision_rule_works():
     freeze = SimpleNamespace(resolve=lambda old, proposed: (old, (old != proposed).any(1)))
     env = sw.GridEnv(n_agents=2, spawn=Diagonal(), dynamics=sw.GridDynamics(freeze), obs=Refusals())
     assert env.step(env.reset(KEY)[1], [2, 0], KEY).obs.tolist() == [[1], [0]]
+
+
+@dataclasses.dataclass(frozen=True)
+class Countdown:
+    """A mission that inherits nothing."""
+
+    start: int
+    max_steps: int = 1
+    requires = frozenset({"dist"})
+
+    def init_state(self, key, world):
+        return jnp.int32(self.start)
+
+    def update(self, prev, world, ctx, mstate, key):
+        return mstate - 1
+
+    def reward(self, prev, world, action, ctx, mstate):
+        return mstate * ctx.dist.sum(1), {}
+
+
+def test_a_plain_class_works_as_a_mission():
+    mission = sw.GroupedMission(sw.FixedAssignment((0, 1)), (Countdown(5), sw.Mission()))
+    env = sw.GridEnv(n_agents=2, spawn=Diagonal(), mission=mission)
+    step = env.step(env.reset(KEY)[1], [0, 0], KEY)
+    assert step.reward.tolist() == [4, 0] and step.info["truncated"].tolist() == [True, False]
+    assert sw.GridEnv(mission=Countdown(5)) == sw.GridEnv(mission=Countdown(5))
+    with pytest.raises(ValueError, match="mission must be a Mission"):
+        sw.GridEnv(mission=sw.DEFAULT_TERMS)
+
+
+class Growing(Timed):
+    def update(self, prev, world, ctx, mstate, key):
+        return jnp.zeros(3)
+
+
+class Forgetful(Record):
+    def __call__(self, prev, world, action, ctx, best):
+        return best, best.sum()
+
+
+class Column(sw.Mission):
+    def reward(self, prev, world, action, ctx, mstate):
+        return jnp.zeros((2, 1)), {}
+
+
+def paying(fn):
+    return sw.Mission(sw.RewardTerm("mine", 1.0, fn))
+
+
+@pytest.mark.parametrize(
+    ("mission", "message"),
+    [
+        (Growing(), r"update must have the shapes \(\).*got \(3,\)"),
+        (paying(Forgetful()), "stateful term must have the shapes.*mine"),
+        (Column(), r"reward must have the shapes \(2,\)"),
+        (paying(lambda prev, world, action, ctx: ctx.dist.sum(1)), "'mine'.*requires="),
+        (paying(lambda prev, world, action, ctx: jnp.sum(ctx.dist, 1)), "'mine'.*requires="),
+        (paying(lambda prev, world, action, ctx: ctx.overlap), "'mine'.*requires="),
+    ],
+)
+def test_a_faulty_mission_is_told_its_fault(mission, message):
+    env = sw.GridEnv(n_agents=2, mission=mission)
+    with pytest.raises(ValueError, match=message):
+        jax.eval_shape(lambda: env.step(env.reset(KEY)[1], [0, 0], KEY))

@@ -91,3 +91,15 @@ def test_any_recipe_takes_a_formula():
 def test_spheres_keep_the_collision_rule():
     env = sw.make("comm-coverage", collision="block", spheres=True)
     assert env.dynamics == sw.RollerDynamics(sw.SequentialClaim()) and through_json(env) == env
+
+
+def test_a_factory_gets_floats_and_tuples_back(monkeypatch):
+    calls = []
+
+    def factory(n=1, scale=1.0, names=("a",)):
+        calls.append((type(n), type(scale), names))
+        return sw.GridEnv(n_agents=n)
+
+    monkeypatch.setitem(registry._FACTORIES, "typed", factory)
+    through_json(sw.make("typed").replace(n=2))
+    assert calls == 3 * [(int, float, ("a",))]
