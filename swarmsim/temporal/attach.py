@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 
+from swarmsim import checks
 from swarmsim.env import Env
 from swarmsim.missions import GroupedMission, Mission
 from swarmsim.temporal.labels import Label, Linked
@@ -25,7 +26,8 @@ def monitored(
 
     A verdict needs a last step, so episodes that would never end get `DEFAULT_HORIZON` actions.
     Without a radio, `connected` links the agents that are within LiDAR range of each other.
-    A grid with no objectives gets one per agent if the formula reads `on_objective`.
+    A grid with no objectives gets one per agent if the formula reads `on_objective`, and its
+    agents see them on a plane, unless they have LiDAR.
     """
     if all(given is None for given in (formula, constraint, reward_mode, labels)):
         return env
@@ -35,8 +37,7 @@ def monitored(
     mission = MonitoredMission(inner, formula, constraint, mode, labels)  # type: ignore[arg-type]
     _check_groups(env, len(mission.constraints))
 
-    atoms = {atom for monitor in mission.monitors for atom in monitor.atoms}
-    built_in = atoms - {*mission.labels, *getattr(inner, "labels", ())}
+    built_in = mission.atoms - {*mission.labels, *getattr(inner, "labels", ())}
     if "connected" in built_in and env.topology is None:
         mission = mission.replace(labels={**mission.labels, "connected": Linked(env.lidar.range)})
     layout = env.layout
@@ -44,6 +45,8 @@ def monitored(
         if layout.lattice is None:
             raise ValueError("on_objective can never hold here; set num_objectives above 0")
         layout = layout.replace(n_objectives=env.n_agents)
+        sees_them = "scan" in checks.names(getattr(env.obs, "requires", ()))
+        mission = mission.replace(show_objectives=not sees_them)
     return dataclasses.replace(env, layout=layout, mission=mission)
 
 
@@ -56,7 +59,7 @@ def judges_of(mission: Mission) -> tuple[MonitoredMission, ...]:
 
 def _with_an_end(mission: Mission) -> Mission:
     if isinstance(mission, GroupedMission):
-        return mission.replace(missions=map(_with_an_end, mission.missions))
+        return mission.replace(missions=[_with_an_end(each) for each in mission.missions])
     ends_itself = any(
         getattr(type(mission), hook) is not getattr(Mission, hook)
         for hook in ("terminated", "truncated", "done")

@@ -14,8 +14,9 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from swarmsim import checks
 from swarmsim.context import StepCtx
+from swarmsim.lattice import tally
 from swarmsim.missions import Mission
-from swarmsim.parts import hold, option
+from swarmsim.parts import hold, option, switch
 from swarmsim.temporal.constraints import Constraint, per_group
 from swarmsim.temporal.labels import BUILT_IN, Label
 from swarmsim.temporal.monitor import Monitor
@@ -61,7 +62,8 @@ class MonitoredMission(Mission):
 
     In "objective" mode the reward is 1 on the last step if the formula holds, and else 0.
     In "handcrafted" mode it is the constraint's reward, or the wrapped mission's if there is none.
-    `labels` adds to the built-in labels and to those in `mission.labels`.
+    `labels` adds to the built-in labels and to those in `mission.labels`. Agents observe their
+    automaton's state, and with `show_objectives`, a plane of the cells that hold objectives.
     """
 
     mission: Mission = eqx.field(default_factory=Mission)
@@ -73,6 +75,7 @@ class MonitoredMission(Mission):
     )
     reward_mode: str = option("reward_mode", ("objective", "handcrafted"))
     labels: dict[str, Label] = eqx.field(default=None, converter=_as_labels)
+    show_objectives: bool = switch("show_objectives", False)
 
     if not TYPE_CHECKING:  # these two are no longer fields
         terms: ClassVar = property(lambda self: self.mission.terms)
@@ -111,6 +114,11 @@ class MonitoredMission(Mission):
     def monitors(self) -> list[Monitor]:
         """All that advance in this reward mode."""
         return self._monitors(with_payments=self.reward_mode == "handcrafted")
+
+    @property
+    def atoms(self) -> set[str]:
+        """The labels that either reward mode reads."""
+        return set(self._labels_of(self._monitors(with_payments=True)))
 
     @property
     def requires(self) -> frozenset[str]:
@@ -171,7 +179,9 @@ class MonitoredMission(Mission):
     def observe(self, world: World, mstate: PyTree) -> tuple[Float[Array, "N ..."], ...]:
         state = _own_group(world, [world.memory.states[formula] for formula in self.formulas])
         n_states = max(Monitor(formula).n_states for formula in self.formulas)
-        return *self.mission.observe(_unwrapped(world), mstate), jax.nn.one_hot(state, n_states)
+        own = self.mission.observe(_unwrapped(world), mstate)
+        goals = (_objective_plane(world),) if self.show_objectives else ()
+        return *own, *goals, jax.nn.one_hot(state, n_states)
 
     def report(
         self, world: World, ctx: StepCtx, mstate: PyTree, reward: Float[Array, " N"]
@@ -199,6 +209,13 @@ class MonitoredMission(Mission):
 
 def _holds(formula: str, world: World) -> Bool[Array, " N"]:
     return Monitor(formula).accepting(world.memory.states[formula])
+
+
+def _objective_plane(world: World) -> Bool[Array, "N 1 H W"]:
+    if world.lattice is None:
+        raise ValueError("show_objectives needs cells; use discretize(env)")
+    plane = tally(world.lattice.cells(world.objectives), world.wall.shape) > 0
+    return jnp.broadcast_to(plane, (world.n_agents, 1, *plane.shape))
 
 
 def _own_group(world: World, values: list[Array]) -> Array:

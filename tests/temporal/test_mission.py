@@ -134,6 +134,8 @@ def test_a_formula_alone_is_a_mission_for_comm_coverage():
         Monitor(formula).accepts({k: v[run, t, i] for k, v in labels.items()} for t in range(100))
         for run, i in np.ndindex(16, 3)
     ]
+    shown = run["obs"][0, 0, 0, len(env.obs.channels)]
+    assert np.argwhere(shown).tolist() == sorted(goals[0, 0].tolist())
     assert 0 < sum(expected) < len(expected)
     assert run["reward"].sum(1).ravel().tolist() == expected
 
