@@ -31,9 +31,9 @@ class Settings(Part):
     discount: Coefficient = coefficient("discount", at_least=0, at_most=1)
     entropy_bonus: Coefficient = coefficient("entropy_bonus", at_least=0)
     flow: Coefficient = coefficient("flow", at_least=0)
+    min_noise: Coefficient = coefficient("min_noise", above=0)
     gae_lambda: Coefficient = coefficient("gae_lambda", 0.95, at_least=0, at_most=1)
     clip: Coefficient = coefficient("clip", 0.2, above=0)
-    min_noise: Coefficient = coefficient("min_noise", 0.1, above=0)
     hidden: int = whole("hidden", 64, at_least=1, at_most=4096)
     recurrent: bool = switch("recurrent", False)
     central_critic: bool = switch("central_critic", False)
@@ -49,8 +49,8 @@ class Settings(Part):
         """The defaults for `env`, with `given` in their place."""
         cls.check_names(given)
         crowd = env.n_agents >= 32  # a crowd gives samples cheaply: use each once
-        length = task.natural_length(env)
-        patient = not task.is_holding(env) and length > 200
+        holding, length = task.is_holding(env), task.natural_length(env)
+        patient = not holding and length > 200
         n_envs = 2 ** int(np.clip(math.log2(2048 / env.n_agents), 1, 6))
         devices = jax.device_count() if jax.process_count() > 1 else 1
         defaults = {
@@ -62,7 +62,8 @@ class Settings(Part):
             "learning_rate": 3e-3 if crowd else 1e-3,
             "discount": 1 - 2 / length if patient else 0.99,
             "entropy_bonus": 0.0 if env.action_space.shape else 0.02,
-            "flow": 0.3 if task.is_holding(env) else 0.0,
+            "flow": 0.5 if holding else 0.0,
+            "min_noise": 0.2 if holding else 0.1,
         }
         settings = cls(**defaults | given)
         sequences = settings.rollout_steps // settings.span * env.n_agents
@@ -89,11 +90,12 @@ class Settings(Part):
 
 
 def default_steps(env: Env, settings: Settings, n_weights: int) -> int:
-    """A budget of about two minutes on two cores, from a rough cost of one step in µs."""
+    """A budget of a minute or two on two cores, from a rough cost of one step in µs."""
+    core_time = 80e6 if task.is_holding(env) else 200e6  # a swarm's coverage levels off early
     learning = n_weights * (1 + 3 * settings.epochs) / 15_000
     simulating = 1 + math.prod(env.observation_space.shape) / 200
     frames = task.frames_per_action(env) * (0.2 + 0.015 * env.n_agents)
-    steps = 200e6 / (env.n_agents * (learning + simulating) + frames)
+    steps = core_time / (env.n_agents * (learning + simulating) + frames)
     return max(int(float(f"{steps:.1e}")), 50 * settings.steps_per_update)
 
 

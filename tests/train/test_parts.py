@@ -18,7 +18,7 @@ RANDOM = np.random.default_rng(0)
 @pytest.mark.parametrize(
     ("terminated", "truncated", "expected"),
     [
-        # The errors are 1 + 0.5·2 - 1 = 1, then 2 + 0.5·(what follows) - 2, then 3 + 0.5·10 - 4 = 4.
+        # The errors are 1 + 0.5·2 - 1 = 1, 2 + 0.5·(what follows) - 2, and 3 + 0.5·10 - 4 = 4.
         (False, False, [1 + 0.25 * 3, 2 + 0.25 * 4, 4]),
         (True, False, [1, 0, 4]),
         (False, True, [1 + 0.25 * 3.5, 3.5, 4]),

@@ -22,7 +22,7 @@ def train(
     seed: Annotated[int | None, typer.Option(help="Seeds every draw.", show_default="0")] = None,
     steps: Annotated[
         int | None,
-        typer.Option(help="Actions, summed over environments.", show_default="about 2 minutes"),
+        typer.Option(help="Actions, summed over environments.", show_default="1-2 minutes' worth"),
     ] = None,
     minutes: Annotated[float | None, typer.Option(help="Train for this long instead.")] = None,
     sets: options.Sets = None,
