@@ -16,6 +16,7 @@ from swarmsim import checks
 from swarmsim.cell_maps import Footprints
 from swarmsim.comms import closure
 from swarmsim.lattice import separations, tally
+from swarmsim.nearby import reduce_rows
 from swarmsim.sensors import Lidar, Scan, on_objective
 from swarmsim.world import NOBODY, World, optional
 
@@ -28,6 +29,8 @@ class StepCtx(eqx.Module):
     """Whether an objective lies within my radius."""
     collisions: Float[Array, " N"] = optional()
     """Peers that I touched during the action; on the grid, peers on my cell."""
+    collided: Bool[Array, " N"] = optional()
+    """Whether there were any, which is cheaper to know."""
     blocked: Bool[Array, " N"] = optional()
     """Whether the collision rule refused my move."""
     newly_covered: Float[Array, " N"] = optional()
@@ -75,7 +78,7 @@ class Field(NamedTuple):
 def _collisions(sources: Sources, ctx: StepCtx) -> Float[Array, " N"]:
     world = sources.world
     if world.touched is not None:
-        return (world.touched != NOBODY).sum(0, jnp.float32)
+        return reduce_rows(jnp.add, (world.touched != NOBODY).astype(jnp.float32))
     row, col = world.body.position.T
     return (tally(world.body.position, world.wall.shape)[row, col] - 1).astype(jnp.float32)
 
@@ -105,6 +108,7 @@ FIELDS = {
     "scan": Field(lambda sources, ctx: sources.lidar.scan(sources.world)),
     "on_objective": Field(lambda sources, ctx: on_objective(sources.world)),
     "collisions": Field(_collisions),
+    "collided": Field(lambda sources, ctx: _collisions(sources, ctx) > 0),
     "blocked": Field(_blocked),
     "newly_covered": Field(_newly_covered, needs=("maps",)),
     "overlap": Field(_overlap, needs=("maps",)),

@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import jax
 import jax.numpy as jnp
 from jax import lax
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int, Shaped
 
 from swarmsim.batching import one_at_a_time, single_kernel, with_reference
 from swarmsim.world import NOBODY
@@ -74,6 +74,15 @@ def fold_rows(combine: Callable[..., T], result: T, *tables: Array) -> T:
         return result, None
 
     return lax.scan(step, result, tuple(t.reshape(-1, UNROLL, t.shape[-1]) for t in tables))[0]
+
+
+def reduce_rows(combine: Callable[..., Array], values: Shaped[Array, "rows n"]) -> Array:
+    """Reduce a few rows by halves, which XLA runs several times faster than a reduction."""
+    if len(values) == 1:
+        return values[0]
+    half = len(values) // 2
+    paired = reduce_rows(combine, combine(values[:half], values[half : 2 * half]))
+    return combine(paired, values[-1]) if len(values) % 2 else paired
 
 
 def _pad(targets: Points, extra: int) -> Points:

@@ -11,9 +11,9 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from swarmsim.checks import Coefficient
 from swarmsim.context import StepCtx
 from swarmsim.missions.term import StatefulTerm
+from swarmsim.nearby import reduce_rows
 from swarmsim.parts import coefficient
 from swarmsim.sensors import Scan
-from swarmsim.sensors.bins import over_bins
 from swarmsim.world import World
 
 SETTLING_RANGE = 1.5  # in radii
@@ -45,7 +45,7 @@ class LidarCoverage(StatefulTerm):
         distance = scan.objectives / scan.radius
         settling = share * jnp.exp(-((distance / SETTLING_RANGE) ** 4))
         approach = share * self.approach(distance)
-        return over_bins(jnp.maximum, settling) + self.attraction_coeff * over_bins(
+        return reduce_rows(jnp.maximum, settling) + self.attraction_coeff * reduce_rows(
             jnp.add, approach
         )
 

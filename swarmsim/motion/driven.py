@@ -47,9 +47,10 @@ class DrivenDynamics(Dynamics):
             )
 
     def prepare(self, world: World, requires: frozenset[str]) -> World:
-        if "collisions" not in requires:
+        if not requires & {"collisions", "collided"}:
             return world
-        return world.replace(touched=jnp.full((MAX_TOUCHED, world.n_agents), NOBODY, jnp.int32))
+        slots = MAX_TOUCHED if "collisions" in requires else 1
+        return world.replace(touched=jnp.full((slots, world.n_agents), NOBODY, jnp.int32))
 
     def advance(
         self, world: World, action: Float[Array, "N axes"], n_frames: int | None = None

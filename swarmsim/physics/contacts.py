@@ -13,7 +13,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from swarmsim.checks import Coefficient
-from swarmsim.nearby import AllPairs, CellList, Points, fold_rows, squared_length, take
+from swarmsim.nearby import AllPairs, CellList, Points, fold_rows, reduce_rows, squared_length, take
 from swarmsim.physics.frame import Setting, Vector
 from swarmsim.world import NOBODY
 
@@ -21,6 +21,7 @@ ROWS = 12
 END = 2**31 - 1  # follows every index
 
 Touched = Int[Array, "slots N"] | None
+Hits = Int[Array, " N"]  # bit k is set once a body has overlapped its neighbour in row k
 
 
 def spring(
@@ -40,10 +41,10 @@ def spring(
 
 def note(touched: Int[Array, "slots n"], peer: Int[Array, " n"], hit: Bool[Array, " n"]) -> Array:
     """Add `peer` to each body's set where `hit`. A full set stays as it is."""
-    is_new = hit & (touched != peer).all(0)
-    is_free = touched == NOBODY
-    follows_free = jnp.pad(is_free[:-1], ((1, 0), (0, 0)))
-    return jnp.where(is_new & is_free & ~follows_free, peer, touched)
+    slots = len(touched)
+    # The first free slot, or one past the end for a peer that is already there.
+    slot = reduce_rows(jnp.add, jnp.where(touched == peer, slots, touched != NOBODY))
+    return jnp.where(jnp.where(hit, slot, slots) == jnp.arange(slots)[:, None], peer, touched)
 
 
 def search_force(
@@ -114,10 +115,10 @@ class Neighbors(NamedTuple):
     def add_force(
         self,
         total: Vector,
-        hits: Bool[Array, "ROWS N"] | None,
+        hits: Hits | None,
         shift: Vector,
         stiffness: Coefficient,
-    ) -> tuple[Vector, Bool[Array, "ROWS N"] | None]:
+    ) -> tuple[Vector, Hits | None]:
         """Add the force from the listed neighbours to `total`, and their overlaps to `hits`."""
 
         def add_row(row: Array, result: tuple) -> tuple:
@@ -129,15 +130,16 @@ class Neighbors(NamedTuple):
             )
             force, overlap = spring(offset, self.reach[row], stiffness)
             if hits is not None:
-                hits = lax.dynamic_update_index_in_dim(hits, hits[row] | overlap, row, 0)
+                hits |= jnp.where(overlap, 1 << row, 0).astype(hits.dtype)
             return tuple(t + f for t, f in zip(total, force, strict=True)), hits
 
         return lax.fori_loop(0, self.n_rows, add_row, (total, hits))
 
-    def note_hits(self, touched: Int[Array, "slots N"], hits: Bool[Array, "ROWS N"]) -> Array:
+    def note_hits(self, touched: Int[Array, "slots N"], hits: Hits) -> Array:
         own = jnp.arange(touched.shape[1])
 
         def note_row(row: Array, touched: Array) -> Array:
-            return note(touched, self.ids[row], hits[row] & (self.ids[row] != own))
+            hit = ((hits >> row) & 1 == 1) & (self.ids[row] != own)
+            return note(touched, self.ids[row], hit)
 
-        return lax.fori_loop(0, jnp.where(hits.any(), self.n_rows, 0), note_row, touched)
+        return lax.fori_loop(0, self.n_rows, note_row, touched)

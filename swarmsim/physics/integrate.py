@@ -189,7 +189,7 @@ def _run_listed(
         )
         return frame + 1, step_frame(setting, motion, force), hits
 
-    hits = None if start.touched is None else jnp.zeros(neighbors.ids.shape, bool)
+    hits = None if start.touched is None else jnp.zeros_like(neighbors.ids[0])
     frame, motion, hits = lax.while_loop(list_holds, step, (start.frame, start.motion, hits))
     if start.touched is None or hits is None:
         return Progress(frame, motion, None)

@@ -3,7 +3,6 @@
 Bin k of R holds the bearings in [-π + 2πk/R, -π + 2π(k+1)/R).
 """
 
-from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -34,15 +33,6 @@ def keep_nearer(nearest: Float[Array, "rays n"], bin: Array | int, distance: Arr
     """`nearest` with one more return for each agent."""
     candidate = jnp.where(bin == np.arange(len(nearest), dtype="int32")[:, None], distance, jnp.inf)
     return lesser(candidate, nearest)
-
-
-def over_bins(combine: Callable[..., Array], values: Float[Array, "rays n"]) -> Float[Array, " n"]:
-    """Reduce over the bins by halves, which XLA runs several times faster than a reduction."""
-    if len(values) == 1:
-        return values[0]
-    half = len(values) // 2
-    paired = over_bins(combine, combine(values[:half], values[half : 2 * half]))
-    return combine(paired, values[-1]) if len(values) % 2 else paired
 
 
 def add_returns(

@@ -56,6 +56,6 @@ class Linked(Part):
 
 BUILT_IN: dict[str, Label] = {
     "on_objective": Nonzero("on_objective"),
-    "collided": Nonzero("collisions"),
+    "collided": Nonzero("collided"),
     "connected": Nonzero("reach"),
 }
