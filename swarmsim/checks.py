@@ -5,7 +5,10 @@ Traced values pass unchecked, so that `vmap` and `grad` can sweep over settings.
 
 import difflib
 import inspect
+import itertools
 import math
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeAlias
@@ -88,8 +91,13 @@ def counts(name: str, value: Any) -> np.ndarray:
 
 
 def warn(message: str) -> None:
-    """Tell of a setting that is valid but has no effect."""
-    warnings.warn(message, stacklevel=2)
+    """Tell of a setting that is valid but has no effect, at the user's own line."""
+    packages = (
+        frame.f_globals.get("__package__") or ""
+        for frame, _ in traceback.walk_stack(sys._getframe())
+    )
+    ours = itertools.takewhile(lambda name: name.startswith(("swarmsim", "equinox")), packages)
+    warnings.warn(message, stacklevel=1 + len(list(ours)))
 
 
 def flag(name: str, value: Any) -> bool:
@@ -121,15 +129,20 @@ def names(value: str | Iterable[str]) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else tuple(value)
 
 
-def arguments(owner: str, function: Callable, given: Mapping[str, Any]) -> dict[str, Any]:
-    """`given`, completed with `function`'s defaults. Unknown and missing names are errors."""
+def arguments(
+    owner: str, function: Callable, given: Mapping[str, Any], others: Iterable[str] = ()
+) -> dict[str, Any]:
+    """`given`, completed with `function`'s defaults. Unknown and missing names are errors.
+
+    `others` are names that the owner takes itself, which an error should list too.
+    """
     parameters = inspect.signature(function).parameters.values()
     named = {
         p.name: p.default for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
     }
     if all(p.kind is not p.VAR_KEYWORD for p in parameters):
         for name in given:
-            choice(f"{owner} argument", name, named)
+            choice(f"{owner} argument", name, [*named, *others])
     complete = {**named, **given}
     for name, value in complete.items():
         if value is inspect.Parameter.empty:

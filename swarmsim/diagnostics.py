@@ -37,7 +37,7 @@ def largest_overlap(env: Env | Environment, world: World | None = None) -> Float
 
 def _physics_and_body(env: Env | Environment, world: World | None) -> tuple[Physics, Body]:
     if isinstance(env, Environment):
-        env, world = env.core, env.world if world is None else world
+        return _physics_and_body(env.core, env.world if world is None else world)
     if not isinstance(env, Env) or not isinstance(world, World):
         raise ValueError(
             "a diagnostic takes (env, world), or an Environment alone; "

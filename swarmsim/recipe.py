@@ -24,6 +24,12 @@ def add_common_settings(names: tuple[str, ...], apply: Callable[..., Any]) -> No
     _COMMON[names] = apply
 
 
+def common_settings(factory: Callable[..., Any]) -> list[str]:
+    """The common settings that `factory` leaves to its recipe."""
+    own = inspect.signature(factory).parameters.keys()
+    return [name for names in _COMMON if not own & names for name in names]
+
+
 def embedding(**readers: Callable[[Any], Any]) -> Callable[[F], F]:
     """Have `make` replace these settings, such as paths, by the contents that `readers` give.
 
@@ -51,13 +57,13 @@ class Recipe(Part):
     @classmethod
     def cook(cls, name: str, factory: Callable[..., Any], given: Mapping[str, Any]) -> Any:
         """The factory's environment, knowing its recipe."""
-        given, own = decode(given), inspect.signature(factory).parameters
+        given, others = decode(given), common_settings(factory)
         common = {
             apply: {key: given.pop(key) for key in names if key in given}
             for names, apply in _COMMON.items()
-            if not own.keys() & names
+            if names[0] in others
         }
-        settings = _like_defaults(factory, checks.arguments(name, factory, given))
+        settings = _like_defaults(factory, checks.arguments(name, factory, given, others))
         for setting, read in getattr(factory, "readers", {}).items():
             settings[setting] = read(settings[setting])
         env = factory(**settings)

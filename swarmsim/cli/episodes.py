@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PyTree
 
@@ -28,6 +29,7 @@ class Row(NamedTuple):
     coverage: Float[Array, ""]
     reward: Float[Array, ""]
     done: Bool[Array, ""]
+    satisfied: Float[Array, ""]
 
 
 class Episodes(NamedTuple):
@@ -35,6 +37,10 @@ class Episodes(NamedTuple):
     """The reset comes first. An episode that has ended keeps its last value."""
     returns: Float[np.ndarray, " envs"]
     """Each episode's total reward, averaged over its agents."""
+    ended: bool
+    """Whether every episode reached its end."""
+    satisfied: Float[np.ndarray, " envs"]
+    """The share of agents that ended with their formula true; NaN without a formula."""
     worlds: list[World]
     """The first environment's, at even intervals and at its end."""
     seconds: float
@@ -81,7 +87,8 @@ def play(
         return cursor, env.coverage(cursor.world)
 
     def record(action: Array, step: Step) -> tuple[Row, World]:
-        row = Row(env.coverage(step.world), step.reward.mean(), step.done.all())
+        satisfied = jnp.mean(step.info.get("cum_reward", jnp.nan))
+        row = Row(env.coverage(step.world), step.reward.mean(), step.done.all(), satisfied)
         return row, step.world
 
     advance = batched(lambda cursor: unroll(env, policy, cursor, chunk, record))
@@ -104,12 +111,14 @@ def play(
         if ended.all():
             break
 
-    coverage, reward, done = map(np.hstack, zip(*chunks, strict=True))
+    coverage, reward, done, satisfied = map(np.hstack, zip(*chunks, strict=True))
     lengths = _lengths(done)[:, None]
     held = np.minimum(np.arange(lengths.max() + 1), lengths)
     return Episodes(
         coverage=np.take_along_axis(np.column_stack([first_coverage, coverage]), held, 1),
         returns=reward.sum(1, where=np.arange(reward.shape[1]) < lengths),
+        ended=bool(ended.all()),
+        satisfied=np.take_along_axis(satisfied, lengths - 1, 1)[:, 0],
         worlds=film.worlds(),
         seconds=seconds * lengths.max() / (len(chunks) * chunk),
     )

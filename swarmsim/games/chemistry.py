@@ -89,7 +89,7 @@ class Chemistry(Game):
         return Molecules(ground.astype(jnp.int32), jnp.full(world.n_agents, EMPTY, jnp.int32))
 
     def play(self, board: Molecules, world: World, ctx: StepCtx, key: PRNGKeyArray) -> Play:
-        def take_turn(ground: Array, agent: Any) -> tuple[Array, tuple[Array, Array]]:
+        def take_turn(ground: Array, agent: tuple[Array, Array, Array]) -> tuple[Array, Any]:
             position, carried, swaps = agent
             around = tuple((position + 1 + ACTION_DELTAS).T)
             slots = jnp.append(carried, ground[around])
@@ -97,11 +97,9 @@ class Chemistry(Game):
             return ground.at[around].set(slots[1:]), (slots[0], ran)
 
         ground = jnp.where(world.wall, OFF_BOARD, board.ground)
-        ground, (carried, ran) = jax.lax.scan(
-            take_turn,
-            jnp.pad(ground, 1, constant_values=OFF_BOARD),
-            (world.body.position, board.carried, ctx.action == SWAP),
-        )
+        framed = jnp.pad(ground, 1, constant_values=OFF_BOARD)
+        agents = world.body.position, board.carried, ctx.action == SWAP
+        ground, (carried, ran) = jax.lax.scan(take_turn, framed, agents)
         payoffs = jnp.array([reaction.payoff for reaction in REACTIONS.values()])
         events = dict(zip(REACTIONS, ran.T, strict=True))
         return Play(Molecules(ground[1:-1, 1:-1], carried), events, ran @ payoffs)

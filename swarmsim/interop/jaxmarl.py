@@ -42,16 +42,16 @@ class SwarmMultiAgentEnv(MultiAgentEnv):
         episode, report = begin(self.core, key)
         return self._by_agent(report.obs), SwarmState(*episode, report.obs)
 
-    def step(
+    def step(  # type: ignore[override]
         self, key: PRNGKeyArray, state: SwarmState, actions: Any, reset_state: Any = None
     ) -> tuple:
         """`step_env`, and a reset if every agent is then done."""
         return self._step_and_reset(key, state, self._parse(state, actions), reset_state)
 
-    def step_env(self, key: PRNGKeyArray, state: SwarmState, actions: Any) -> tuple:
+    def step_env(self, key: PRNGKeyArray, state: Any, actions: Any) -> tuple:
         return self._step(key, state, self._parse(state, actions))
 
-    def get_obs(self, state: SwarmState) -> ByAgent:
+    def get_obs(self, state: Any) -> ByAgent:
         return self._by_agent(state.obs)
 
     @partial(jax.jit, static_argnums=0)

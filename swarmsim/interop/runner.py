@@ -52,7 +52,7 @@ class Runner:
 
     @property
     def over(self) -> Copies:
-        return self.finished.all(1)
+        return np.asarray(self.finished.all(1))
 
     def reset(self, rng: np.random.Generator) -> Report:
         """Start every copy afresh, on episodes drawn from `rng`."""
@@ -161,7 +161,8 @@ class Program:
 
         zero = np.zeros((), np.uint32)
         playing, report = jax.eval_shape(start, np.zeros(2, np.uint32), zero, zero)
-        leaves, self.layout = jax.tree.flatten(playing)
+        leaves = jax.tree.leaves(playing)
+        self.layout: Any = jax.tree.structure(playing)
         central = jax.eval_shape(central_obs, leaves)
         self.has_masks = report.action_mask is not None
         self.info_names = list(report.info)

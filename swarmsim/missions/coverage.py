@@ -35,7 +35,7 @@ class LidarCoverage(StatefulTerm):
         length = 1 / self.attraction_decay
         quadratic = distance**2 + 2 * length * (distance + length)
         strength = self.attraction_constant + self.attraction_quadratic * quadratic
-        return length * strength * jnp.exp(-distance * self.attraction_decay)
+        return jnp.exp(-distance * self.attraction_decay) * (length * strength)
 
     def potential(self, scan: Scan) -> Float[Array, " N"]:
         """Φ: the best shared settling value, plus the shared approach values."""

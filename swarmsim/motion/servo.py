@@ -78,7 +78,7 @@ class RollerDynamics(GridDynamics):
         ).astype(jnp.int32)
         return lax.fori_loop(0, ticks, tick, world).replace(blocked=blocked)
 
-    def _limits(self, body: Body) -> tuple[Array, Array]:
+    def _limits(self, body: Body) -> tuple[Array, Coefficient]:
         """The push and the drag per unit mass that bind the team. Sharing them keeps it in step."""
         physics = self.physics
         grip = jnp.asarray(physics.floor_friction * physics.gravity)

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
+from swarmsim.checks import Coefficient
 from swarmsim.parts import Part, coefficient, whole
 
 FORBIDDEN = -1e9  # a logit; -inf would make the entropy NaN
@@ -48,9 +49,9 @@ class Gaussian(Part):
     """A mean and a deviation for each axis, both in units of `limit`."""
 
     n: int = whole("n", at_least=1)
-    limit: Float[Array, ""] = coefficient("limit", above=0)
+    limit: Coefficient = coefficient("limit", above=0)
     """The greatest norm of an action."""
-    min_noise: Float[Array, ""] = coefficient("min_noise", above=0)
+    min_noise: Coefficient = coefficient("min_noise", above=0)
 
     @property
     def n_outputs(self) -> int:
@@ -78,7 +79,7 @@ class Gaussian(Part):
         return self.limit * action / jnp.linalg.norm(action, axis=-1, keepdims=True).clip(1)
 
     def _deviation(self, outputs: Array) -> Float[Array, "N n"]:
-        return self.min_noise + jax.nn.sigmoid(outputs[..., self.n :]) / 2
+        return jax.nn.sigmoid(outputs[..., self.n :]) / 2 + self.min_noise
 
 
 Distribution = Categorical | Gaussian

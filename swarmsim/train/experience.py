@@ -83,7 +83,10 @@ class Player(eqx.Module):
             lambda episode, inputs: self._step(episode, *inputs), episode, inputs
         )
         discount, gae_lambda = self.settings.discount, self.settings.gae_lambda
-        advantage = advantages(samples.value, *results, discount, gae_lambda)
+        reward, value_after, terminated, truncated = results
+        advantage = advantages(
+            samples.value, reward, value_after, terminated, truncated, discount, gae_lambda
+        )
         return episode, samples._replace(advantage=advantage), log
 
     def _step(self, episode: Episode, key: PRNGKeyArray, last: Array) -> tuple[Episode, tuple]:

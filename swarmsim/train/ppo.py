@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh
-from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, PyTree
 
 from swarmsim.env import Env
 from swarmsim.train.devices import AXIS, SHARED, SPLIT, local_keys, sharded
@@ -51,7 +51,9 @@ LAYOUT = State(SHARED, SPLIT)  # type: ignore[arg-type]
 
 
 @eqx.filter_jit
-def initial_state(env: Env, settings: Settings, mesh: Mesh, seed: Array, design: Design) -> State:
+def initial_state(
+    env: Env, settings: Settings, mesh: Mesh, seed: ArrayLike, design: Design
+) -> State:
     def on_device() -> State:
         actor_key, critic_key, env_key = jax.random.split(_key(seed, 0), 3)
         policy = TrainedPolicy.untrained(design, actor_key)
@@ -74,13 +76,13 @@ def initial_state(env: Env, settings: Settings, mesh: Mesh, seed: Array, design:
     return sharded(on_device, mesh, (), LAYOUT)()
 
 
-def _key(seed: Array, update: Any) -> PRNGKeyArray:
+def _key(seed: ArrayLike, update: Any) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.key(seed), update)
 
 
 @eqx.filter_jit
 def update(
-    env: Env, settings: Settings, mesh: Mesh, seed: Array, state: State, progress: Array
+    env: Env, settings: Settings, mesh: Mesh, seed: ArrayLike, state: State, progress: ArrayLike
 ) -> tuple[State, dict[str, Any]]:
     """The next state, and figures to log. `progress` runs from 0 to 1 over the training."""
 
@@ -92,7 +94,9 @@ def update(
         )
         player = Player(env, settings, learner.policy, learner.critic)
         episodes, samples, log = jax.vmap(player.play)(arenas.episode, play_keys)
-        learner, figures = _learn(learner, settings, samples, shuffle_keys, 1 - progress)
+        learner, figures = _learn(
+            learner, settings, samples, shuffle_keys, jnp.subtract(1, progress)
+        )
         outcome = jax.vmap(_latest)(arenas.outcome, log["outcome"], log["whole"])
         figures |= {name: _mean(value, ~jnp.isnan(value)) for name, value in outcome.items()}
         figures["reward"] = jax.lax.pmean(log["reward"].mean(), AXIS)

@@ -172,7 +172,8 @@ class SatisfactionReport:
             Count(row["seed"], row["trained_steps"], tuple(a["successes"] for a in row["agents"]))
             for row in stored["seeds"]
         )
-        return cls(**fields | {"formulas": tuple(stored["formulas"]), "seeds": tuple(seeds)})
+        fields.update(formulas=tuple(stored["formulas"]), seeds=tuple(seeds))
+        return cls(**fields)
 
 
 class Spread(NamedTuple):

@@ -166,7 +166,8 @@ class _Trainer:
             while self.progress < 1 and not stopping:
                 figures = self._update()
                 before, elapsed = self.seconds, time.monotonic() - began
-                self.seconds, stopping = devices.greatest(elapsed, interrupt.is_set())
+                self.seconds, interrupted = devices.greatest(elapsed, interrupt.is_set())
+                stopping = bool(interrupted)
                 row = {
                     "steps": self.steps,
                     "seconds": round(self.seconds, 3),

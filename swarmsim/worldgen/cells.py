@@ -15,7 +15,7 @@ CELL_SIZE = 3.0
 
 def with_cells(
     layout: Layout,
-    cell_size: float | None = None,
+    cell_size: checks.Coefficient | None = None,
     terrain: Any = None,
     spawn: Any = None,
     on_centers: bool = False,

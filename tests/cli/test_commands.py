@@ -24,6 +24,7 @@ def coverage_in(result):
 def test_list_names_environments_and_settings(swarmsim):
     assert set(list_envs()) <= set(swarmsim("list").stdout.split())
     assert re.search(r"^box_size +20.0", swarmsim("list swarmRoller").stdout, re.MULTILINE)
+    assert "formula" in swarmsim("list swarmRoller").stdout
 
 
 def test_run_covers_and_draws_even_past_the_default_frame_limit(swarmsim, tmp_path, monkeypatch):
@@ -50,6 +51,13 @@ def test_run_stops_when_episodes_end_and_replaces_its_own_pictures(swarmsim):
     assert coverage_in(first) == coverage_in(second)
 
 
+@pytest.mark.slow
+def test_run_gives_a_verdict_on_a_formula_once_episodes_have_ended(swarmsim):
+    line = "run empty --envs 2 --set max_steps=4 --set 'formula=G !collided'"
+    assert "satisfied 100.0% of agents" in swarmsim(line).stdout
+    assert "satisfied not known yet" in swarmsim(f"{line} --actions 3").stdout
+
+
 @pytest.mark.parametrize("name", ["animation.gif", "coverage.png"])
 def test_run_leaves_other_pictures_alone(swarmsim, tmp_path, name):
     PIL.Image.new("RGB", (2, 2)).save(tmp_path / name)
@@ -63,6 +71,7 @@ def test_run_leaves_other_pictures_alone(swarmsim, tmp_path, name):
     [
         ("run swarmroller", "Did you mean 'swarmRoller'"),
         ("run gone.toml", "no scenario file gone.toml"),
+        ("run --set formla=true", "Did you mean 'formula'"),
         ("run --set N", "name=value"),
         ("run --set friction=NaN", "friction must be finite"),
         ("run --policy randon", "Did you mean 'random'"),

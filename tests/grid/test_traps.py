@@ -142,8 +142,9 @@ def test_a_term_of_the_wrong_shape_is_named():
 
 
 def test_settings_without_effect_warn():
-    with pytest.warns(UserWarning, match="cohesion is always 0"):
+    with pytest.warns(UserWarning, match="cohesion is always 0") as caught:
         coverage(comm_r=3, terms=[("cohesion", 1.0)])
+    assert caught[0].filename == __file__
     with pytest.warns(UserWarning, match="sense_free does nothing"):
         sw.GridEnv(sense_free=True)
 

@@ -8,6 +8,7 @@ from rich.table import Table
 
 from swarmsim.cli.output import console
 from swarmsim.envs.registry import factory_of, list_envs
+from swarmsim.recipe import common_settings
 
 
 def list(
@@ -24,6 +25,7 @@ def list(
         for setting in inspect.signature(factory_of(name)).parameters.values()
         if setting.kind not in (setting.VAR_KEYWORD, setting.VAR_POSITIONAL)
     }
+    defaults |= dict.fromkeys(common_settings(factory_of(name)), "None")
     console.print(f"{name}: {_summary(name)}\n")
     _print_table(("setting", "default"), defaults)
 

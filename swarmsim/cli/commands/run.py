@@ -1,6 +1,7 @@
 """`swarmsim run`: play a batch of episodes, and draw them."""
 
 import inspect
+import math
 from pathlib import Path
 from typing import Annotated
 
@@ -111,3 +112,6 @@ def _summarise(episodes: Episodes, asked: int) -> None:
         f"speed     {len(final) * taken / episodes.seconds:,.0f} actions a second "
         "(with the policy, without compiling or drawing)"
     )
+    if not math.isnan(share := episodes.satisfied.mean()):
+        verdict = f"{share:.1%} of agents" if episodes.ended else "not known yet; raise --actions"
+        console.print(f"satisfied {verdict}")

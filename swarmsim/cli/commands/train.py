@@ -96,7 +96,8 @@ def train(
 
 def _use_every_core() -> None:
     """One CPU device for each core, unless the user has chosen a number."""
-    if jax.config.jax_num_cpu_devices < 0 and "device_count" not in os.getenv("XLA_FLAGS", ""):
+    chosen = jax.config.values["jax_num_cpu_devices"] >= 0
+    if not chosen and "device_count" not in os.getenv("XLA_FLAGS", ""):
         with contextlib.suppress(RuntimeError):  # called from a program that has started JAX
             jax.config.update("jax_num_cpu_devices", cores())
 
