@@ -159,7 +159,7 @@ def test_a_label_must_give_bools():
 def test_only_the_formulas_fields_are_required():
     roller = make("swarmRoller")
     assert monitored(roller, "F on_objective").requires - roller.requires == {"on_objective"}
-    assert monitored(roller, "G !collided").requires - roller.requires == {"collisions"}
+    assert monitored(roller, "G !collided").requires - roller.requires == {"collided"}
     assert monitored(roller, "G connected").requires == roller.requires
     assert monitored(roller) is roller
 

@@ -68,7 +68,7 @@ def compare(
         plain = [{name: _as_json(value) for name, value in row.items()} for row in rows]
         console.print(json.dumps(plain, indent=2))
     else:
-        console.print(table, soft_wrap=False)
+        console.print(page.getvalue(), end="")
         console.print(f"{note} Wrote {', '.join(map(str, pictures))} and {text}")
 
 
