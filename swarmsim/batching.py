@@ -17,6 +17,9 @@ T = TypeVar("T")
 # interface, so later compilers, on which they are untested, are left to choose for themselves.
 MARKS_WORK_BEFORE = (0, 13)
 
+# For an outermost `jit` only. Without it XLA stops at 256 bits, even on a CPU that has more.
+WIDEST_VECTORS = {"xla_cpu_prefer_vector_width": 512}
+
 
 def on_cpu() -> bool:
     return jax.default_backend() == "cpu"

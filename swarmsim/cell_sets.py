@@ -49,17 +49,21 @@ def unpack(
 
 
 @partial(jax.jit, static_argnames="width")
-def _as_floats(words: UInt32[Array, "*n words"], width: int) -> Float[Array, "*n W"]:
+def _as_floats(words: UInt32[Array, "*n H words"], width: int) -> Float[Array, "*n H W"]:
     """`unpack`, kept apart from whatever computes `words`.
 
     XLA's CPU compiler would fuse the two, and compute each word again for each of its bits. It
     fuses across a barrier too, but not into a branch.
     """
-    floats = partial(unpack, width=width, dtype=jnp.float32)
     if not on_cpu():
-        return floats(words)
+        return unpack(words, width, jnp.float32)
+
+    def flat(words: Array) -> Array:  # a row of 32 or fewer is too short a loop to vectorise well
+        return jax.lax.collapse(unpack(words, width, jnp.float32), -2)
+
     always = jax.lax.optimization_barrier(True)
-    return jax.lax.cond(always, floats, lambda words: jnp.zeros_like(floats(words)), words)
+    floats = jax.lax.cond(always, flat, lambda words: jnp.zeros_like(flat(words)), words)
+    return floats.reshape(*words.shape[:-1], width)
 
 
 def _lowest(n_bits: Int[Array, "..."]) -> UInt32[Array, "..."]:

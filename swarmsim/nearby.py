@@ -55,6 +55,14 @@ def squared_length(vector: Sequence[Array]) -> Array:
     return sum((component * component for component in vector[1:]), vector[0] * vector[0])
 
 
+def inverse_root(value: Array) -> Array:
+    """1 / √value, rounded alike by every CPU and vector width, which `lax.rsqrt` is not.
+
+    The cap keeps XLA from turning it back into that.
+    """
+    return 1 / lesser(jnp.sqrt(value), jnp.finfo(value.dtype).max)
+
+
 def lesser(a: Array, b: Array) -> Array:
     """`jnp.minimum` without its handling of NaN, which costs more than the minimum."""
     return jnp.where(a < b, a, b)

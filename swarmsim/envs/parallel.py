@@ -12,7 +12,7 @@ from jax.sharding import AxisType, PartitionSpec
 from jaxtyping import PyTree
 
 from swarmsim import checks
-from swarmsim.batching import on_cpu
+from swarmsim.batching import WIDEST_VECTORS, on_cpu
 
 
 def batched(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
@@ -22,6 +22,7 @@ def batched(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
     cores, so each gets whole environments. Keep the result: it holds the compiled code.
     """
     mapped = jax.jit(jax.vmap(function))
+    tuned = jax.jit(mapped, compiler_options=WIDEST_VECTORS)
 
     @jax.jit
     def over_devices(*args: PyTree) -> PyTree:
@@ -35,16 +36,17 @@ def batched(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
 
         def run(chunk: PyTree) -> PyTree:
             with jax.enable_x64(x64):  # JAX keeps this setting per thread
-                return jax.block_until_ready(mapped(*chunk))
+                return jax.block_until_ready(tuned(*chunk))
 
         return _join(list(_pool().map(run, _split(args, min(cores(), size)))), size)
 
     def call(*args: PyTree) -> PyTree:
-        size = _batch_size(args)
-        if size > 1 and jax.device_count() > 1:
+        several = _batch_size(args) > 1
+        outermost = not checks.is_traced(jnp.zeros(()), args)
+        if several and jax.device_count() > 1:
             return over_devices(*args)
-        if size > 1 and on_cpu() and not checks.is_traced(jnp.zeros(()), args):
-            return over_cores(*args)
+        if outermost and on_cpu():
+            return over_cores(*args) if several else tuned(*args)
         return mapped(*args)
 
     return call

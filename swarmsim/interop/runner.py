@@ -13,6 +13,7 @@ import numpy as np
 from jaxtyping import Array, Bool, PRNGKeyArray, UInt8, UInt32
 
 from swarmsim import checks
+from swarmsim.batching import WIDEST_VECTORS
 from swarmsim.env import Env
 from swarmsim.interop.actions import checked, unit_space
 from swarmsim.interop.episodes import FINISHED, Episode, Report, advance, begin, choose, require_env
@@ -169,7 +170,7 @@ class Program:
         self.observation_space = env.observation_space
         self.central_space = None if central is None else Box(-np.inf, np.inf, central.shape)
         self.begin = jax.jit(jax.vmap(_flattening(start), (None, 0, 0)))
-        self.step = jax.jit(jax.vmap(_flattening(step)))
+        self.step = jax.jit(jax.vmap(_flattening(step)), compiler_options=WIDEST_VECTORS)
         self.central_obs = jax.jit(jax.vmap(central_obs))
 
 

@@ -13,11 +13,12 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from swarmsim.checks import Coefficient
-from swarmsim.nearby import AllPairs, CellList, Points, fold_rows, reduce_rows, squared_length, take
+from swarmsim.nearby import AllPairs, CellList, Points, fold_rows, inverse_root, reduce_rows, squared_length, take
 from swarmsim.physics.frame import Setting, Vector
 from swarmsim.world import NOBODY
 
 ROWS = 12
+UNROLLED_ROWS = 6  # XLA reads a row several times faster if its index is a constant
 END = 2**31 - 1  # follows every index
 
 Touched = Int[Array, "slots N"] | None
@@ -33,7 +34,7 @@ def spring(
     """
     distance2 = squared_length(offset)
     apart = distance2 > 1e-12 * reach**2
-    excess = reach * lax.rsqrt(jnp.where(apart, distance2, reach**2)) - 1
+    excess = reach * inverse_root(jnp.where(apart, distance2, reach**2)) - 1
     overlap = distance2 < reach**2
     push = jnp.where(overlap, -stiffness * excess, 0)
     return tuple(push * component for component in offset), overlap
@@ -121,7 +122,7 @@ class Neighbors(NamedTuple):
     ) -> tuple[Vector, Hits | None]:
         """Add the force from the listed neighbours to `total`, and their overlaps to `hits`."""
 
-        def add_row(row: Array, result: tuple) -> tuple:
+        def add_row(row: Array | int, result: tuple) -> tuple:
             total, hits = result
             index = self.ids[row]
             offset = tuple(
@@ -133,7 +134,14 @@ class Neighbors(NamedTuple):
                 hits |= jnp.where(overlap, 1 << row, 0).astype(hits.dtype)
             return tuple(t + f for t, f in zip(total, force, strict=True)), hits
 
-        return lax.fori_loop(0, self.n_rows, add_row, (total, hits))
+        def add_from(row: int, result: tuple) -> tuple:
+            if row == UNROLLED_ROWS:
+                return lax.fori_loop(row, self.n_rows, add_row, result)
+            return lax.cond(
+                row < self.n_rows, lambda: add_from(row + 1, add_row(row, result)), lambda: result
+            )
+
+        return add_from(0, (total, hits))
 
     def note_hits(self, touched: Int[Array, "slots N"], hits: Hits) -> Array:
         own = jnp.arange(touched.shape[1])

@@ -8,11 +8,10 @@ motion anywhere. While no body leaves its plane, the vectors have no z at all.
 from typing import NamedTuple, TypeAlias
 
 import jax.numpy as jnp
-from jax import lax
 from jaxtyping import Array, Float
 
 from swarmsim.checks import Coefficient
-from swarmsim.nearby import squared_length
+from swarmsim.nearby import inverse_root, squared_length
 from swarmsim.physics.model import INERTIA, Physics
 from swarmsim.physics.walls import Walls
 
@@ -99,7 +98,7 @@ def _grip(
     """Coulomb friction: cancel the slip, with a change in velocity of at most `limit`."""
     (vx, vy, *vz), (wx, wy, wz) = velocity, spin
     slip = vx - radius * wy, vy + radius * wx
-    share = jnp.minimum(STICKING_SHARE, limit * lax.rsqrt(squared_length(slip) + 1e-20))
+    share = jnp.minimum(STICKING_SHARE, limit * inverse_root(squared_length(slip) + 1e-20))
     dvx, dvy = -share * slip[0], -share * slip[1]
     lever = 1 / (INERTIA * radius)
     return (vx + dvx, vy + dvy, *vz), (wx + lever * dvy, wy - lever * dvx, wz)
