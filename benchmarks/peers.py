@@ -4,16 +4,17 @@ A peer that cannot be imported is skipped. docs/performance.md says how the task
 """
 
 import importlib.util
+import statistics
 import sys
 from functools import partial
 
 import jax
 
-from swarmsim.bench import Cell, measure
-from swarmsim.bench.interfaces import carry_on
+from swarmsim.bench import Cell
+from swarmsim.bench.interfaces import INTERFACES, carry_on
 from swarmsim.bench.timing import job_for, time_calls
 
-SECONDS = 3.0
+ROUNDS, SECONDS = 3, 1.0
 
 
 def scanned(reset, step, actions, envs):
@@ -66,44 +67,48 @@ def camar(envs):
     return scanned(lambda key: env.reset(key)[1], step, actions, envs)
 
 
-def zymera(agents, envs):
-    from zymera import make
-
+def grid(library, agents, envs):
+    """Observations are summed: to store so many planes would time the memory allocator."""
+    make = importlib.import_module(library).make
     env = make("comm-coverage", grid=int(8 * agents**0.5), n_agents=agents, spawn_radius=None)
 
     def step(state, action, key):
         obs, state, reward, *_ = env.step(state, action, key)
-        return state, obs, reward
+        return state, obs.sum(), reward
 
-    length = job_for(Cell("comm-coverage", "step", agents, envs)).length
-    actions = jax.random.randint(jax.random.key(1), (envs, length, agents), 0, 5)
+    actions = jax.random.randint(jax.random.key(1), (envs, 20, agents), 0, 5)
     return scanned(lambda key: env.reset(key)[1], step, actions, envs)
 
 
-def ours(agents, envs, *through, scenario="roller"):
-    return [Cell(scenario, name, agents, envs) for name in through]
+def roller(agents, envs, *through):
+    jobs = {name: job_for(Cell("roller", name, agents, envs)) for name in through}
+    return {name: partial(INTERFACES[name].prepare, job) for name, job in jobs.items()}
 
 
-# For each peer: its variants, of which the fastest counts, and our cells to set against them.
+# For each peer: its variants, of which the fastest counts, and our calls to set against them.
+COLLIDERS = "naive", "CellList", "NeighborList"
 CONTESTS = {
     "jaxdem": [
-        ([(64, 32)], ours(64, 32, "batched", "step", "advance_action")),
-        ([(64, 1)], ours(64, 1, "step", "advance_action")),
-        ([(4, 1)], ours(4, 1, "step")),
-        ([(4, 1024)], ours(4, 1024, "batched")),
-        (
-            [(1024, 1, name) for name in ("naive", "CellList", "NeighborList")],
-            ours(1024, 1, "step"),
-        ),
+        ([(64, 32)], roller(64, 32, "batched", "step", "advance_action")),
+        ([(64, 1)], roller(64, 1, "step", "advance_action", "pettingzoo")),
+        ([(4, 1)], roller(4, 1, "step")),
+        ([(4, 1024)], roller(4, 1024, "batched")),
+        ([(1024, 1, name) for name in COLLIDERS], roller(1024, 1, "step")),
     ],
-    "vmas": [([(1024,)], ours(64, 1024, "batched", "step"))],
-    "camar": [([(32,)], ours(64, 32, "batched", "step"))],
+    "vmas": [([(1024,)], roller(64, 1024, "batched", "step"))],
+    "camar": [([(32,)], roller(64, 32, "batched", "step"))],
     "zymera": [
-        ([size], ours(*size, "batched", "step", scenario="comm-coverage"))
+        ([size], {"step": partial(grid, "swarmsim", *size)})
         for size in ((4, 256), (16, 32), (64, 4))
     ],
 }
-PEERS = {"jaxdem": jaxdem, "vmas": vmas, "camar": camar, "zymera": zymera}
+PEERS = {"jaxdem": jaxdem, "vmas": vmas, "camar": camar, "zymera": partial(grid, "zymera")}
+
+
+def median_rates(calls):
+    """The calls take turns, so that a busy spell of the machine falls on them alike."""
+    rounds = [[time_calls(call, SECONDS).rate for call in calls] for _ in range(ROUNDS)]
+    return [statistics.median(rates) for rates in zip(*rounds, strict=True)]
 
 
 def main(names):
@@ -113,14 +118,14 @@ def main(names):
         if importlib.util.find_spec(name) is None:
             print(f"{name}: not installed")
             continue
-        for variants, cells in CONTESTS[name]:
-            rates = {args: time_calls(PEERS[name](*args), SECONDS).rate for args in variants}
-            for args, rate in rates.items():
-                print(f"{name}{args}: {rate:,.1f} actions/s", flush=True)
-            for cell in cells:
-                rate = measure(cell, SECONDS).rate
-                ratio = rate / max(rates.values())
-                print(f"  swarmsim through {cell.through}: {rate:,.0f} ({ratio:.1f}x)", flush=True)
+        for variants, ours in CONTESTS[name]:
+            theirs = [PEERS[name](*args) for args in variants]
+            rates = median_rates([*theirs, *(prepare() for prepare in ours.values())])
+            for args, rate in zip(variants, rates, strict=False):
+                print(f"{name}{args}: {rate:,.1f} actions/s")
+            for through, rate in zip(ours, rates[len(theirs) :], strict=True):
+                ratio = rate / max(rates[: len(theirs)])
+                print(f"  swarmsim through {through}: {rate:,.0f} ({ratio:.1f}x)", flush=True)
 
 
 if __name__ == "__main__":

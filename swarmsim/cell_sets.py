@@ -111,8 +111,9 @@ class CellSet(eqx.Module):
     @classmethod
     def stack(cls, sets: Sequence["CellSet"], leading: tuple[int, ...]) -> Self:
         """The sets along a new axis before the rows, each broadcast to `leading` axes."""
-        words = [jnp.broadcast_to(s.words, leading + s.words.shape[-2:]) for s in sets]
-        return cls(jnp.stack(words, -3), sets[0].width)
+        plane = sets[0].words.shape[-2:]
+        words = [jax.lax.collapse(jnp.broadcast_to(s.words, leading + plane), -2) for s in sets]
+        return cls(jnp.concatenate(words, -1).reshape(*leading, len(sets), *plane), sets[0].width)
 
     def adjacent(self) -> "CellSet":
         """The cells that share a side with one of these."""

@@ -13,7 +13,16 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from swarmsim.checks import Coefficient
-from swarmsim.nearby import AllPairs, CellList, Points, fold_rows, inverse_root, reduce_rows, squared_length, take
+from swarmsim.nearby import (
+    AllPairs,
+    CellList,
+    Points,
+    fold_rows,
+    inverse_root,
+    reduce_rows,
+    squared_length,
+    take,
+)
 from swarmsim.physics.frame import Setting, Vector
 from swarmsim.world import NOBODY
 
