@@ -44,12 +44,14 @@ def test_a_crowd_pressed_against_a_thin_wall_does_not_pass():
 
 @pytest.mark.parametrize("speed", [2, 50])
 def test_nobody_enters_a_wall_or_its_corner(speed):
-    heading = np.random.default_rng(0).uniform(0, 2 * np.pi, N)
-    vel = speed * np.column_stack([np.cos(heading), np.sin(heading), 0 * heading])
     env = PILLARS.replace(friction=0.0, floor_friction=0.0)
-    worlds = roll(env, ss.place(env.init(KEY), vel=vel), np.zeros((N, 3), np.float32))
-    assert np.linalg.norm(to_walls(worlds), axis=-1).min() > 1 - 1e-4
-    assert (worlds.body.velocity[-1] ** 2).sum() == pytest.approx(N * speed**2, rel=0.05)
+    energies = []  # each takes a random walk, so only their mean is the same on every machine
+    for heading in np.random.default_rng(0).uniform(0, 2 * np.pi, (12, N)):
+        vel = speed * np.column_stack([np.cos(heading), np.sin(heading), 0 * heading])
+        worlds = roll(env, ss.place(env.init(KEY), vel=vel), np.zeros((N, 3), np.float32))
+        assert np.linalg.norm(to_walls(worlds), axis=-1).min() > 1 - 1e-4
+        energies.append((worlds.body.velocity[-1] ** 2).sum())
+    assert np.mean(energies) == pytest.approx(N * speed**2, rel=0.05)
 
 
 def test_lidar_returns_each_wall_cell_from_its_nearest_point():
