@@ -4,15 +4,14 @@ A peer that cannot be imported is skipped. docs/performance.md says how the task
 """
 
 import importlib.util
-import statistics
 import sys
 from functools import partial
 
 import jax
 
 from swarmsim.bench import Cell
-from swarmsim.bench.interfaces import INTERFACES, carry_on
-from swarmsim.bench.timing import job_for, time_calls
+from swarmsim.bench.interfaces import carry_on
+from swarmsim.bench.timing import call_for, rates_in_turns
 
 ROUNDS, SECONDS = 3, 1.0
 
@@ -81,8 +80,7 @@ def grid(library, agents, envs):
 
 
 def roller(agents, envs, *through):
-    jobs = {name: job_for(Cell("roller", name, agents, envs)) for name in through}
-    return {name: partial(INTERFACES[name].prepare, job) for name, job in jobs.items()}
+    return {name: partial(call_for, Cell("roller", name, agents, envs)) for name in through}
 
 
 # For each peer: its variants, of which the fastest counts, and our calls to set against them.
@@ -105,12 +103,6 @@ CONTESTS = {
 PEERS = {"jaxdem": jaxdem, "vmas": vmas, "camar": camar, "zymera": partial(grid, "zymera")}
 
 
-def median_rates(calls):
-    """The calls take turns, so that a busy spell of the machine falls on them alike."""
-    rounds = [[time_calls(call, SECONDS).rate for call in calls] for _ in range(ROUNDS)]
-    return [statistics.median(rates) for rates in zip(*rounds, strict=True)]
-
-
 def main(names):
     for name in names:
         if name not in PEERS:
@@ -120,7 +112,8 @@ def main(names):
             continue
         for variants, ours in CONTESTS[name]:
             theirs = [PEERS[name](*args) for args in variants]
-            rates = median_rates([*theirs, *(prepare() for prepare in ours.values())])
+            calls = [*theirs, *(prepare() for prepare in ours.values())]
+            rates = rates_in_turns(calls, ROUNDS, SECONDS)
             for args, rate in zip(variants, rates, strict=False):
                 print(f"{name}{args}: {rate:,.1f} actions/s")
             for through, rate in zip(ours, rates[len(theirs) :], strict=True):

@@ -45,7 +45,7 @@ def main(path):
     axes.tick_params(axis="x", which="minor", bottom=False)
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="center right")
     figure.savefig(path)
 
 

@@ -6,17 +6,20 @@ fields, and what the environment must have for it. Nothing else is computed.
 
 import dataclasses
 from collections.abc import Callable, Collection, Iterable
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax.numpy as jnp
+from jax import lax
 from jaxtyping import Array, Bool, Float
 
 from swarmsim import checks
+from swarmsim.batching import batch_any
 from swarmsim.cell_maps import Footprints
 from swarmsim.comms import closure
 from swarmsim.lattice import separations, tally
-from swarmsim.nearby import reduce_rows
+from swarmsim.nearby import lesser, reduce_rows
 from swarmsim.sensors import Lidar, Scan, on_objective
 from swarmsim.world import NOBODY, World, optional
 
@@ -75,6 +78,15 @@ class Field(NamedTuple):
     needs: tuple[str, ...] = ()
 
 
+def _on_objective(sources: Sources, ctx: StepCtx) -> Bool[Array, " N"]:
+    scan, search = ctx.scan, partial(on_objective, sources.world)
+    if scan is None:
+        return search()
+    # A scan has already found the nearest objective, unless its range ends inside a body.
+    seen = reduce_rows(lesser, scan.objectives) <= scan.radius
+    return lax.cond(batch_any(scan.range <= scan.radius), search, lambda: seen)
+
+
 def _collisions(sources: Sources, ctx: StepCtx) -> Float[Array, " N"]:
     world = sources.world
     if world.touched is not None:
@@ -106,7 +118,7 @@ def _adj(sources: Sources, ctx: StepCtx) -> Bool[Array, "N N"]:
 # A field comes after those that it reads.
 FIELDS = {
     "scan": Field(lambda sources, ctx: sources.lidar.scan(sources.world)),
-    "on_objective": Field(lambda sources, ctx: on_objective(sources.world)),
+    "on_objective": Field(_on_objective),
     "collisions": Field(_collisions),
     "collided": Field(lambda sources, ctx: _collisions(sources, ctx) > 0),
     "blocked": Field(_blocked),

@@ -60,7 +60,7 @@ def inverse_root(value: Array) -> Array:
 
     The cap keeps XLA from turning it back into that.
     """
-    return 1 / lesser(jnp.sqrt(value), jnp.finfo(value.dtype).max)
+    return 1 / lesser(jnp.sqrt(value), jnp.asarray(jnp.finfo(value.dtype).max))
 
 
 def lesser(a: Array, b: Array) -> Array:

@@ -4,6 +4,7 @@ import multiprocessing
 import statistics
 import sys
 import time
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import NamedTuple
 
@@ -38,6 +39,12 @@ def time_calls(call: Call, seconds: float) -> Result:
     return Result(rate, max(first - n_actions / rate, 0))
 
 
+def rates_in_turns(calls: Sequence[Call], rounds: int, seconds: float) -> list[float]:
+    """Median rates of calls that take turns, so that a busy spell of the machine hits all alike."""
+    table = [[time_calls(call, seconds).rate for call in calls] for _ in range(rounds)]
+    return [statistics.median(rates) for rates in zip(*table, strict=True)]
+
+
 def job_for(cell: Cell) -> Job:
     resets = INTERFACES[cell.through].resets
     if cell.crowded and resets:
@@ -46,9 +53,13 @@ def job_for(cell: Cell) -> Job:
     return Job(env, cell.envs, cell.crowded)
 
 
+def call_for(cell: Cell) -> Call:
+    return INTERFACES[cell.through].prepare(job_for(cell))
+
+
 def measure(cell: Cell, seconds: float = 2.0) -> Result:
     """Time `cell` in this process."""
-    return time_calls(INTERFACES[cell.through].prepare(job_for(cell)), seconds)
+    return time_calls(call_for(cell), seconds)
 
 
 def measure_apart(cell: Cell, seconds: float = 2.0) -> Result:

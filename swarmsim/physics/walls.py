@@ -94,15 +94,21 @@ def _off_corner(
     paths: list[Path], corner: list[Array], radius: Array, solid: Mask, dt: Coefficient, free: Mask
 ) -> list[Path]:
     (x, y), velocity = paths, [path.velocity for path in paths]
-    now, soon = (x.start - corner[0], y.start - corner[1]), (x.end - corner[0], y.end - corner[1])
+    now = x.start - corner[0], y.start - corner[1]
+
+    def from_cell(time: Array | Coefficient) -> list[Array]:
+        """From the cell's nearest point, which leaves the corner if the body passes it."""
+        ahead = (p + v * time for p, v in zip(now, velocity, strict=True))
+        return [jnp.where(a * p < 0, 0, a) for a, p in zip(ahead, now, strict=True)]
+
     closing = -(now[0] * velocity[0] + now[1] * velocity[1])
-    hits = solid & (squared_length(soon) < radius**2) & (closing > 0)
+    hits = solid & (squared_length(from_cell(dt)) < radius**2) & (closing > 0)
     gap = squared_length(now) - radius**2
     discriminant = closing**2 - squared_length(velocity) * gap
     timed = hits & free & (gap >= 0) & (discriminant > 0)
     root = jnp.sqrt(jnp.where(timed, discriminant, 1))
     when = jnp.where(timed, gap / (jnp.abs(closing) + root), dt / 2)
-    normal = [p + v * when for p, v in zip(now, velocity, strict=True)]
+    normal = from_cell(when)
     along = normal[0] * velocity[0] + normal[1] * velocity[1]
     kick = jnp.where(hits, -2 * along, 0).clip(0) / jnp.where(hits, squared_length(normal), 1)
     return [

@@ -42,16 +42,24 @@ def test_a_crowd_pressed_against_a_thin_wall_does_not_pass():
     assert 17 - 1e-2 < worlds.body.center[..., 0].max() < 17 + 1e-4
 
 
-@pytest.mark.parametrize("speed", [2, 50])
-def test_nobody_enters_a_wall_or_its_corner(speed):
-    env = PILLARS.replace(friction=0.0, floor_friction=0.0)
-    energies = []  # each takes a random walk, so only their mean is the same on every machine
+def gases_among_pillars(speed, **settings):
+    env = PILLARS.replace(friction=0.0, floor_friction=0.0, **settings)
     for heading in np.random.default_rng(0).uniform(0, 2 * np.pi, (12, N)):
         vel = speed * np.column_stack([np.cos(heading), np.sin(heading), 0 * heading])
-        worlds = roll(env, ss.place(env.init(KEY), vel=vel), np.zeros((N, 3), np.float32))
+        yield roll(env, ss.place(env.init(KEY), vel=vel), np.zeros((N, 3), np.float32))
+
+
+@pytest.mark.parametrize("speed", [2, 50])
+def test_nobody_enters_a_wall_or_its_corner(speed):
+    for worlds in gases_among_pillars(speed):
         assert np.linalg.norm(to_walls(worlds), axis=-1).min() > 1 - 1e-4
-        energies.append((worlds.body.velocity[-1] ** 2).sum())
-    assert np.mean(energies) == pytest.approx(N * speed**2, rel=0.05)
+
+
+# At speed 50 the springs between peers do not keep energy, so only the walls are tried there.
+@pytest.mark.parametrize(("speed", "stiffness", "error"), [(2, 1e4, 0.02), (50, 0.0, 1e-3)])
+def test_walls_keep_energy(speed, stiffness, error):
+    for worlds in gases_among_pillars(speed, contact_stiffness=stiffness):
+        assert (worlds.body.velocity[-1] ** 2).sum() == pytest.approx(N * speed**2, rel=error)
 
 
 def test_lidar_returns_each_wall_cell_from_its_nearest_point():

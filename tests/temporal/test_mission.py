@@ -18,6 +18,7 @@ from swarmsim import (
     random_policy,
     rollout,
 )
+from swarmsim.envs.placement import place
 from swarmsim.temporal import Constraint, Each, Monitor, MonitoredMission, monitored
 from swarmsim.temporal.labels import Linked
 
@@ -188,3 +189,14 @@ def test_linked_follows_chains():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(ValueError, match=message):
         monitored(make("swarmRoller"), **settings)
+
+
+@pytest.mark.parametrize("lidar_range", [16.0, 0.5])
+def test_on_objective_does_not_depend_on_the_lidar(lidar_range):
+    env = make(
+        "swarmRoller", N=3, num_objectives=3, lidar_range=lidar_range, formula="on_objective"
+    )
+    pos = jnp.array([[0.0, 0, 1], [10, 0, 1], [20, 0, 1]])
+    objectives = pos.at[:, 1].set(jnp.array([0.2, 0.9, 1.1]))
+    world = place(env.init(KEY), pos=pos, objectives=objectives)
+    assert jax.jit(env.context)(world, world).on_objective.tolist() == [True, True, False]
