@@ -14,6 +14,7 @@ from swarmsim.checks import Coefficient
 from swarmsim.env import Env
 from swarmsim.memory import check_fits
 from swarmsim.parts import Part, coefficient, switch, whole
+from swarmsim.temporal.attach import judges_of
 from swarmsim.train import task
 
 RECURRENT_SPAN = 16  # steps that gradients flow back through
@@ -66,6 +67,11 @@ class Settings(Part):
             "min_noise": 0.2 if holding else 0.1,
         }
         settings = cls(**defaults | given)
+        if judges_of(env.mission) and settings.episode_steps < (task.time_limit(env) or 0):
+            raise ValueError(
+                f"the formula is judged after {length:,} steps, which episodes of "
+                f"{settings.episode_steps:,} never reach; set the environment's max_steps instead"
+            )
         sequences = settings.rollout_steps // settings.span * env.n_agents
         if "minibatches" not in given:
             return settings.replace(minibatches=math.gcd(sequences, 16 if crowd else 8))

@@ -132,3 +132,9 @@ def test_only_a_holding_task_outlasts_its_time_limit(tiny):
 def test_bad_settings_are_named(tiny, given, message):
     with pytest.raises(ValueError, match=message):
         Settings.for_env(tiny.env(), **given)
+
+
+def test_episodes_cannot_be_cut_before_a_formula_is_judged():
+    env = make("empty", max_steps=10, formula="G !collided")
+    with pytest.raises(ValueError, match="judged after 10 steps"):
+        Settings.for_env(env, episode_steps=9)
