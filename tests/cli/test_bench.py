@@ -11,6 +11,7 @@ def bench(*args):
     return CliRunner().invoke(app, ["bench", *map(str, args)])
 
 
+@pytest.mark.slow
 def test_bench_writes_a_table_and_json_and_keeps_an_old_file(tmp_path):
     path = tmp_path / "rates.json"
     small = "--scenario", "grid", "--agents", 4, "--envs", 2, "--seconds", 0, "--json", path

@@ -109,6 +109,7 @@ def test_the_spec_is_json_and_rebuilds_the_environment(name):
     assert ss.make_from(json.loads(json.dumps(env.spec()))) == env
 
 
+@pytest.mark.slow
 def test_one_bad_environment_leaves_the_rest_of_its_batch_alone():
     env = built("swarmRoller")
     worlds = jax.vmap(env.init)(KEYS)

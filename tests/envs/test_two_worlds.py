@@ -74,6 +74,7 @@ def test_spheres_repeat_the_grid_exactly(settings):
     assert abs(world.body.velocity).max() < 0.05
 
 
+@pytest.mark.slow
 def test_spheres_get_there_by_torque_alone():
     """With the floor's grip taken away behind the servo's back, nothing moves."""
     env = scenario(RollerDynamics())

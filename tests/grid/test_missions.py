@@ -156,6 +156,7 @@ def test_a_group_routes_every_hook():
     assert [(a.tag, a.pos.tolist()) for a in env.annotations(world)] == [("leader", [2, 2])]
 
 
+@pytest.mark.slow
 def test_lidar_runs_on_the_grid():
     mission = sw.Mission(sw.RewardTerm("lidar", 1.0, sw.LidarCoverage()))
     env = sw.GridEnv(

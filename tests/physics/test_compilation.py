@@ -60,6 +60,7 @@ def test_the_accelerator_path_gives_the_same_result(agents, monkeypatch):
     jax.clear_caches()
 
 
+@pytest.mark.slow
 def test_a_world_that_is_a_compile_time_constant_can_be_sensed_and_moved():
     env = ss.Environment.create("swarmRoller", N=2, num_objectives=3)
     env = env.reset(env, KEY)

@@ -93,6 +93,7 @@ def test_a_resting_body_hit_from_outside_its_list_is_pushed():
     assert assert_colliders_agree(bodies(points, vel), 0, 100).velocity[2, 0] > 10
 
 
+@pytest.mark.slow
 def test_coincident_bodies_stay_finite_with_their_gradients():
     env = scene(at_height([[5, 5], [5, 5]]), objectives=at_height([[5, 5]]))
 

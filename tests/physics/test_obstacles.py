@@ -78,6 +78,7 @@ def test_lidar_returns_each_wall_cell_from_its_nearest_point():
     assert got.is_peer.sum() < bare.is_peer.sum()
 
 
+@pytest.mark.slow
 def test_each_environment_of_a_batch_has_its_own_walls_and_starts_outside_them():
     env = ss.make("swarmNavigator", N=6, num_objectives=6, terrain=ss.RandomWalls(60))
     keys = jax.random.split(KEY, (2, 2))

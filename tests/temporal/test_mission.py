@@ -103,6 +103,7 @@ def test_it_nests_in_groups_and_each_verdict_is_paid_once():
     assert run["cum_reward"][-1].tolist() == [1, 0, 1, 0]
 
 
+@pytest.mark.slow
 def test_formulas_follow_groups_that_are_drawn_anew():
     grouped = GroupedMission(RandomKofN(2), (Mission(max_steps=2),) * 2)
     env = monitored(GridEnv(n_agents=5, mission=grouped), ["false", "X last"])
@@ -118,6 +119,7 @@ def test_each_endless_group_gets_a_last_step():
     assert [mission.max_steps for mission in env.mission.mission.missions] == [100, 7]
 
 
+@pytest.mark.slow
 def test_a_formula_alone_is_a_mission_for_comm_coverage():
     formula = "F on_objective & G(collided -> connected) & F(last & !connected)"
     env = monitored(make("comm-coverage", grid=7, n_agents=3, comm_r=2), formula)

@@ -14,6 +14,7 @@ def swarmsim(*arguments, status=0):
     return result
 
 
+@pytest.mark.slow
 def test_train_then_eval_then_compare(tiny, run, tmp_path):
     other, picture = tmp_path / "[other]", tmp_path / "curves.png"
     swarmsim("train", *tiny.flags(), "--out", other, "--seed", 1, "--steps", 6 * tiny.update)

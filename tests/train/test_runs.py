@@ -142,6 +142,7 @@ def test_files_saved_by_an_editor_still_open(run, finished):
     assert (Run(run).plan(), untimed(run)) == (Run(finished).plan(), untimed(finished))
 
 
+@pytest.mark.slow
 def test_a_directory_rebuilds_the_env_and_the_policy_for_any_team(tiny, run):
     assert load_env(run).spec() == tiny.env().spec()
     assert_trees_equal(load_policy(run), train(None, run, resume=True))
