@@ -11,7 +11,7 @@ from jaxtyping import Array, PRNGKeyArray, UInt32
 from swarmsim.core.env import Env
 from swarmsim.interop.episodes import Report, advance, begin
 from swarmsim.interop.formats import FORMATS, formatted_space
-from swarmsim.kernels.batching import WIDEST_VECTORS
+from swarmsim.kernels.abilities import compiler_options
 from swarmsim.run.restart import choose
 from swarmsim.world import World
 from swarmsim.world.spaces import Box
@@ -71,7 +71,7 @@ class Program:
         self.observation_space = formatted_space(env.observation_space, obs_format)
         self.central_space = None if central is None else Box(-np.inf, np.inf, central.shape)
         self.begin = jax.jit(jax.vmap(_flattening(start), (None, 0, 0)))
-        self.step = jax.jit(jax.vmap(_flattening(step)), compiler_options=WIDEST_VECTORS)
+        self.step = jax.jit(jax.vmap(_flattening(step)), compiler_options=compiler_options())
         self.central_obs = jax.jit(jax.vmap(central_obs))
         self.choose = _choose
 

@@ -10,19 +10,12 @@ import jax
 import jax.numpy as jnp
 from jax import lax
 from jax.custom_batching import custom_vmap
-from jax.experimental.xla_metadata import set_xla_metadata
 from jaxtyping import Array, Bool, Float, Int, Shaped
 
+from swarmsim.kernels import abilities
 from swarmsim.kernels.meshes import by_shard, unsplit
 
 T = TypeVar("T")
-
-# `single_kernel` sets the marks that XLA puts on its own small loops. They are not a stable
-# interface, so later compilers, on which they are untested, are left to choose for themselves.
-MARKS_WORK_BEFORE = (0, 13)
-
-# For an outermost `jit` only. Without it XLA stops at 256 bits, even on a CPU that has more.
-WIDEST_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 
 
 def on_cpu() -> bool:
@@ -101,20 +94,17 @@ def single_kernel(function: Callable[..., T]) -> Callable[..., T]:
     `one_at_a_time`. It cannot sort, scatter, or use what XLA hands to a library: matrix products,
     and sums or maxima over an axis. Loop instead, or use `largest`.
     """
-    if not on_cpu() or jax.version.__version_info__ >= MARKS_WORK_BEFORE:
+    if not on_cpu() or not abilities.marks_work():
         return function
 
     def kernel(*args: Any) -> tuple[T, Array]:
-        with set_xla_metadata(xla_cpu_small_call="false", inlineable="true"):
-            # XLA aborts on an argument that its optimiser leaves unused, so read them all.
-            firsts = [leaf.ravel()[0].astype(float) for leaf in jax.tree.leaves(args) if leaf.size]
-            return function(*args), sum(firsts, jnp.zeros(()))
+        # XLA aborts on an argument that its optimiser leaves unused, so read them all.
+        firsts = [leaf.ravel()[0].astype(float) for leaf in jax.tree.leaves(args) if leaf.size]
+        return function(*args), sum(firsts, jnp.zeros(()))
 
     def call(*args: Any) -> T:
         args = lax.optimization_barrier(args)  # a constant would be folded in, and so unused
-        with set_xla_metadata(xla_cpu_small_call="true", inlineable="false"):
-            outputs = jax.jit(kernel)(*args)
-        return lax.optimization_barrier(outputs)[0]
+        return lax.optimization_barrier(abilities.marked(kernel)(*args))[0]
 
     return call
 

@@ -15,7 +15,7 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, Shaped
 
-from swarmsim.kernels.batching import largest, one_at_a_time, single_kernel, with_reference
+from swarmsim.kernels.batching import largest, on_cpu, one_at_a_time, single_kernel, with_reference
 
 T = TypeVar("T")
 
@@ -24,6 +24,7 @@ DENSE_PAIRS = 2**17  # up to here, testing every pair beats sorting
 MAX_PAIRS = 2**26  # for the all-pairs reference
 BLOCK = CHUNK = 32
 UNROLL = 4
+TRIPS_PER_LAUNCH = 16  # on an accelerator, launching a trip costs more than its work
 OUTSIZED = 16
 FAR = 1e9  # where padding is put
 MAX_CELLS = 2**14  # per side, so that a cell's key fits 32 bits
@@ -82,7 +83,8 @@ def fold_rows(combine: Callable[..., T], result: T, *tables: Array) -> T:
             result = combine(result, *rows)
         return result, None
 
-    return lax.scan(step, result, tuple(t.reshape(-1, UNROLL, t.shape[-1]) for t in tables))[0]
+    groups = tuple(table.reshape(-1, UNROLL, table.shape[-1]) for table in tables)
+    return lax.scan(step, result, groups, unroll=1 if on_cpu() else TRIPS_PER_LAUNCH)[0]
 
 
 def reduce_rows(combine: Callable[..., Array], values: Shaped[Array, "rows n"]) -> Array:

@@ -12,7 +12,8 @@ from jax.extend.core import get_opaque_trace_state
 from jax.sharding import AxisType, PartitionSpec
 from jaxtyping import PyTree
 
-from swarmsim.kernels.batching import WIDEST_VECTORS, on_cpu
+from swarmsim.kernels.abilities import compiler_options
+from swarmsim.kernels.batching import on_cpu
 
 AXIS = "swarmsim_batch"
 UNTRACED = get_opaque_trace_state()
@@ -30,7 +31,9 @@ def batched(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
     def mapped(*args: PyTree, **shared: PyTree) -> PyTree:
         return jax.vmap(functools.partial(function, **shared))(*args)
 
-    tuned = jax.jit(mapped, compiler_options=WIDEST_VECTORS)
+    @functools.cache  # asking for the options starts JAX's backend, which an import must not
+    def tuned() -> Callable[..., PyTree]:
+        return jax.jit(mapped, compiler_options=compiler_options())
 
     @jax.jit
     def over_devices(*args: PyTree, **shared: PyTree) -> PyTree:
@@ -41,11 +44,11 @@ def batched(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
         return _join([run(*_pad(args, n))], _batch_size(args))
 
     def over_cores(*args: PyTree, **shared: PyTree) -> PyTree:
-        size, x64 = _batch_size(args), jax.config.read("jax_enable_x64")
+        size, x64, compiled = _batch_size(args), jax.config.read("jax_enable_x64"), tuned()
 
         def run(chunk: PyTree) -> PyTree:
             with jax.enable_x64(x64):  # JAX keeps this setting per thread
-                return jax.block_until_ready(tuned(*chunk, **shared))
+                return jax.block_until_ready(compiled(*chunk, **shared))
 
         return _join(list(_pool().map(run, _split(args, min(cores(), size)))), size)
 
@@ -58,7 +61,7 @@ def batched(function: Callable[..., PyTree]) -> Callable[..., PyTree]:
         if several and jax.device_count() > 1:
             return over_devices(*args, **shared)
         if outermost and on_cpu():
-            return over_cores(*args, **shared) if several else tuned(*args, **shared)
+            return over_cores(*args, **shared) if several else tuned()(*args, **shared)
         return mapped(*args, **shared)
 
     return call

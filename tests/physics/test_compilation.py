@@ -7,7 +7,7 @@ from support import KEY, assert_trees_equal, at_height
 
 import swarmsim as ss
 from swarmsim import terms
-from swarmsim.kernels import batching
+from swarmsim.kernels import abilities
 
 HITS = ss.Mission(
     (ss.RewardTerm("hits", 1, terms.collision_count), ss.RewardTerm("lidar", 1, ss.LidarCoverage()))
@@ -41,7 +41,7 @@ def test_single_kernels_change_nothing(name, settings, x64, monkeypatch):
 
     with jax.enable_x64(x64):
         marked = result()
-        monkeypatch.setattr(batching, "MARKS_WORK_BEFORE", (0,))
+        monkeypatch.setattr(abilities, "marks_work", lambda: False)
         assert_trees_equal(marked, result(), atol=2e-3)
 
 

@@ -9,6 +9,8 @@ import jax
 import typer
 
 from swarmsim.cli.output import console
+from swarmsim.kernels.abilities import shortcomings
+from swarmsim.kernels.batching import on_cpu
 from swarmsim.run.parallel import cores
 
 FORMAT_VERSION = 1
@@ -47,6 +49,8 @@ def bench(
 
     rows: list[dict[str, Any]] = []
     machine = {"system": platform.platform(), "cores": cores(), "jax": jax.__version__}
+    for lack in shortcomings() if on_cpu() else ():
+        console.print(f"note: {lack}. Results are the same.")
     heading = "scenario", "through", "agents", "envs", "layout", "actions/s", "µs/agent"
     console.print(ROW.format(*heading, "compile s", "peak MB"))
     for cell in matrix:
