@@ -1,3 +1,4 @@
+import os
 import time
 from pathlib import Path
 
@@ -9,6 +10,12 @@ hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, 
 hypothesis.settings.load_profile("seeded")
 
 MAPPINGS = Path("/proc/self/maps")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def own_cache(tmp_path_factory):
+    """Keeps the commands that tests start out of the user's cache folder."""
+    os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(tmp_path_factory.mktemp("compiled")))
 
 
 @pytest.fixture(autouse=True)

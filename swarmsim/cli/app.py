@@ -11,6 +11,7 @@ import jax
 import typer
 
 from swarmsim.cli import commands
+from swarmsim.cli.cache import keep_compiled_code
 from swarmsim.cli.imports import import_own
 from swarmsim.cli.output import errors, spell_out_symbols
 
@@ -71,4 +72,5 @@ for _name in (module.name for module in pkgutil.iter_modules(commands.__path__))
 
 
 def main() -> None:
+    keep_compiled_code()
     app(prog_name="swarmsim")
