@@ -12,8 +12,8 @@ T = TypeVar("T")
 
 # Without it XLA stops at 256 bits, even on a CPU that has more.
 WIDEST_VECTORS = {"xla_cpu_prefer_vector_width": 512}
-# XLA makes a kernel of a loop by itself if one trip touches less than this.
-LARGER_LOOPS = {"xla_backend_extra_options": "xla_cpu_small_while_loop_byte_threshold=16777216"}
+# XLA makes a kernel of a loop unasked if a trip touches less than this. `jit` has no such option.
+LARGER_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=16777216"
 
 
 def marked(function: Callable[..., T]) -> Callable[..., T]:
@@ -46,19 +46,17 @@ def marks_work() -> bool:
 @functools.cache
 def compiler_options() -> dict[str, Any]:
     """Those that help and that this compiler knows. They are for an outermost `jit` only."""
-    wanted: list[dict] = [WIDEST_VECTORS] if marks_work() else [WIDEST_VECTORS, LARGER_LOOPS]
-    return {
-        name: value for each in wanted if _compiled(jnp.sin, each) for name, value in each.items()
-    }
+    return WIDEST_VECTORS if _compiled(jnp.sin, WIDEST_VECTORS) else {}
 
 
 def shortcomings() -> list[str]:
     """What this JAX lacks on a CPU, and what that costs."""
-    checks = {
-        "cannot compile a loop as one kernel, so swarms run several times slower": marks_work(),
-        "cannot be asked for 512-bit vectors": WIDEST_VECTORS.keys() <= compiler_options().keys(),
-    }
-    return [f"JAX {jax.__version__} {lack}" for lack, works in checks.items() if not works]
+    no_marks = (
+        "cannot compile a loop as one kernel on request, so swarms run several times slower. "
+        f"XLA_FLAGS={LARGER_LOOPS} may win most of that back"
+    )
+    works = {no_marks: marks_work(), "cannot be asked for 512-bit vectors": compiler_options()}
+    return [f"JAX {jax.__version__} {lack}" for lack in works if not works[lack]]
 
 
 def _compiled(function: Callable, options: dict[str, Any]) -> str | None:
