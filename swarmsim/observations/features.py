@@ -24,7 +24,7 @@ def own_motion(world: World, spin: bool) -> list[Float[Array, "N _"]]:
 
 def nearness(ranges: Float[Array, "*n"], reach: Float[Array, ""]) -> Float[Array, "*n"]:
     """1 at the agent, falling to 0 at `reach`."""
-    return ((reach - ranges) / reach).clip(0, 1)
+    return ((reach - ranges) * (1 / reach)).clip(0, 1)
 
 
 def motion_then_shares(shape: tuple[int, ...], spin: bool) -> tuple[np.ndarray, np.ndarray]:

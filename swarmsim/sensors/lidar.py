@@ -4,8 +4,8 @@ Arrays are (rays, agents), which keeps the agents along the axis that XLA vector
 """
 
 from collections.abc import Callable
-from functools import partial
-from typing import ClassVar, NamedTuple
+from functools import partial, reduce
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -56,17 +56,18 @@ class Scan(NamedTuple):
         rays = len(self.peers)
         peers = jnp.where(self.is_peer, self.peers, NO_PEER)
         # Written with the half angle, the law of cosines does not cancel in float32.
-        turn = np.subtract.outer(np.arange(rays), np.arange(rays)) * np.pi / rays
-        spread = jnp.asarray(4 * np.sin(turn[..., None]) ** 2, peers.dtype)
+        turns = np.arange(-rays, rays) * np.pi / rays
+        spreads = jnp.asarray(4 * np.sin(turns[:, None]) ** 2, peers.dtype)
 
-        def step(result: Array, row: tuple[Array, Array]) -> tuple[Array, None]:
-            peer, spread = row
+        def step(k: Any, result: Array) -> Array:
+            peer, spread = peers[k], lax.dynamic_slice_in_dim(spreads, rays - k, rays)
             gap2 = (self.objectives - peer) ** 2 + self.objectives * peer * spread
-            return combine(result, value(gap2)), None
+            return combine(result, value(gap2))
 
-        return lax.scan(
-            step, jnp.full_like(peers, start), (peers, spread), unroll=min(rays, UNROLLED_BINS)
-        )[0]
+        first = jnp.full_like(peers, start)
+        if rays > UNROLLED_BINS:
+            return lax.fori_loop(0, rays, step, first)
+        return reduce(lambda result, k: step(k, result), range(rays), first)
 
     def judged(self) -> "Scan":
         """This scan, with `occupied` as its own ranges have it."""
