@@ -11,6 +11,7 @@ import swarmsim as ss
 
 SIGHT, PEERS = 8.0, 6
 PILLAR_RADIUS, TARGET_SPEED = 1.5, 0.8
+MUSTER = 40  # actions in which the target's course may spread, before a flock is to keep pace
 
 
 class Flock(NamedTuple):
@@ -21,6 +22,8 @@ class Flock(NamedTuple):
     steps: Int[Array, ""]
     course: Float[Array, " 2"]
     """The target's first bearing, and the side to which it turns, each from 0 to 1."""
+    velocity: Float[Array, " 2"]
+    """The target's, over the last action."""
 
 
 def joined(prev: ss.World, world: ss.World, action: Array, ctx: ss.StepCtx) -> Bool[Array, " N"]:
@@ -36,6 +39,18 @@ def keeping_up(prev: ss.World, world: ss.World, action: Array, ctx: ss.StepCtx) 
 def closing_in(prev: ss.World, world: ss.World, action: Array, ctx: ss.StepCtx) -> Array:
     before, after = (ss.length((w.objectives - w.body.center)[:, :2]) for w in (prev, world))
     return before - after
+
+
+def off_pace(prev: ss.World, world: ss.World, action: Array, ctx: ss.StepCtx) -> Array:
+    """Without it, those unsure of the way slow down, and the flock stretches until it breaks."""
+    speed = ss.length(world.body.velocity[:, :2])
+    return (world.step_count > MUSTER) * jnp.abs(speed - TARGET_SPEED)
+
+
+def apart(prev: ss.World, world: ss.World, action: Array, ctx: ss.StepCtx) -> Array:
+    """The mean distance to my peers, as a share of my sight. An empty place counts as 1."""
+    peers = ctx.neighbors.peers
+    return jnp.where(peers.mask, ss.length(peers.offsets) / SIGHT, 1).mean(1)
 
 
 class Boids(ss.Steering):
@@ -74,7 +89,8 @@ class Flocking(ss.Task):
         return world.replace(objectives=world.objectives.at[0, :2].set(world.bounds.mean(0)))
 
     def init_state(self, key: PRNGKeyArray, world: ss.World) -> tuple:
-        return Flock(world.alive, jnp.zeros(()), jnp.int32(0), jax.random.uniform(key, (2,)))
+        course, at_rest = jax.random.uniform(key, (2,)), jnp.zeros_like(world.objectives[0, :2])
+        return Flock(world.alive, jnp.zeros(()), jnp.int32(0), course, at_rest)
 
     def move_world(self, world: ss.World, key: PRNGKeyArray) -> ss.World:
         (bearing, side), span = world.mission.course, jnp.diff(world.bounds[:, 0])[0]
@@ -99,7 +115,8 @@ class Flocking(ss.Task):
         )
         counts = 2 * world.step_count > (self.max_steps or 0)
         total = mstate.total + counts * self.share(world, joined & ~ctx.collided)
-        return Flock(joined, total, mstate.steps + counts, mstate.course)
+        velocity = (world.objectives - prev.objectives)[0, :2] / self.seconds
+        return Flock(joined, total, mstate.steps + counts, mstate.course, velocity)
 
     def success(self, world: ss.World, ctx: ss.StepCtx, mstate: Flock) -> Float[Array, ""]:
         return mstate.total / mstate.steps.clip(1)
@@ -109,9 +126,9 @@ class Flocking(ss.Task):
 
 
 class FlockingObs(ss.ArrowObs):
-    """My peers' mean velocity and place, the target if I sense it, and the nearest pillar."""
+    """My peers' mean velocity and place, the target's if I sense it, and the nearest pillar."""
 
-    n_cues: ClassVar[int] = 4
+    n_cues: ClassVar[int] = 5
 
     def cues(self, world: ss.World, ctx: ss.StepCtx) -> tuple[list[Array], list[Array]]:
         peers, target, pillars, _ = ctx.neighbors
@@ -120,14 +137,17 @@ class FlockingObs(ss.ArrowObs):
         pillar = self.nearness(world, pillars, PILLAR_RADIUS)[..., None] * ss.toward(
             pillars.offsets
         )
-        arrows = [flow, peers.offsets.sum(1) / count, target.offsets[:, 0], pillar[:, 0]]
+        lead = ss.own_frame(world, target.mask[:, :1] * world.mission.velocity)
+        arrows = [flow, peers.offsets.sum(1) / count, lead, target.offsets[:, 0], pillar[:, 0]]
         return arrows, [target.mask[:, 0], peers.mask.mean(1)]
 
 
 TERMS = (
     ss.RewardTerm("joined", 0.3, joined, requires="neighbors"),
-    ss.RewardTerm("keeping_up", 1.0, keeping_up),
+    ss.RewardTerm("keeping_up", 0.5, keeping_up),
     ss.RewardTerm("closing_in", 1.0, closing_in),
+    ss.RewardTerm("off_pace", -0.2, off_pace),
+    ss.RewardTerm("apart", -0.5, apart, requires="neighbors"),
     ss.RewardTerm("crowding", -0.1, ss.terms.crowding(1.2)),
     ss.RewardTerm("collided", -0.5, ss.terms.collided),
 )
