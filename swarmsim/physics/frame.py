@@ -19,7 +19,7 @@ from jaxtyping import Array, Bool, Float, Int
 from swarmsim.base.checks import Coefficient
 from swarmsim.base.parts import Part
 from swarmsim.physics.model import Physics
-from swarmsim.physics.walls import Walls
+from swarmsim.physics.walls import Leeway, Walls
 
 Vector: TypeAlias = tuple[Float[Array, " N"], ...]
 
@@ -36,6 +36,7 @@ class Motion(NamedTuple):
     """The cosine and sine of the heading, and the angle turned; empty if there is no heading."""
     fade: Float[Array, ""]
     """How much of the drive at the start of the action is still in the applied one."""
+    leeway: Leeway = None
 
 
 class Load(NamedTuple):
@@ -133,7 +134,8 @@ def take_step(setting: Setting, motion: Motion, load: Load, count: Int[Array, ""
         top = LONGEST_STRIDE * setting.radius / setting.dt
         velocity = tuple(jnp.where(abs(v) < top, v, jnp.sign(v) * top) for v in velocity)
     free = (load.force[0] == 0) & (load.force[1] == 0)
-    shift, velocity = setting.walls.drift(motion.shift[:2], velocity, setting.dt, free)
-    return motion._replace(
-        shift=shift + motion.shift[2:], velocity=velocity + motion.velocity[2:], fade=fade
+    shift, velocity, leeway = setting.walls.drift(
+        motion.shift[:2], velocity, setting.dt, free, motion.leeway
     )
+    shift, velocity = shift + motion.shift[2:], velocity + motion.velocity[2:]
+    return motion._replace(shift=shift, velocity=velocity, fade=fade, leeway=leeway)

@@ -165,7 +165,8 @@ def _integrate(
         walls=Walls.around(origin, body.radius, scene.bounds, scene.obstacles),
     )
     start = start._replace(
-        velocity=tuple(v.clip(-plan.top_speed, plan.top_speed) for v in start.velocity)
+        velocity=tuple(v.clip(-plan.top_speed, plan.top_speed) for v in start.velocity),
+        leeway=setting.walls.no_leeway(),
     )
     relief = 1 - pace.hardness(physics, held.substeps) / pace.hardness(physics, substeps)
     progress = Progress(jnp.int32(0), start, scene.touched, held.overlap, relief)

@@ -45,7 +45,8 @@ def _relieve(setting: Setting, now: Progress, overlaps: Callable[[], Vector]) ->
     def moved() -> Vector:
         shift, push = now.motion.shift, tuple(now.relief / 2 * x for x in overlaps()[:2])
         free = jnp.ones(len(setting.radius), bool)
-        return setting.walls.drift(shift[:2], push, jnp.ones_like(now.relief), free)[0] + shift[2:]
+        once, leeway = jnp.ones_like(now.relief), now.motion.leeway
+        return setting.walls.drift(shift[:2], push, once, free, leeway)[0] + shift[2:]
 
     if setting.physics.stiffness is not None:
         return now

@@ -18,8 +18,10 @@ from swarmsim.world.walls import Obstacles
 
 Pair = tuple[Float[Array, " N"], ...]
 Mask = Bool[Array, " N"]
+Leeway = Float[Array, " N"] | None  # how far each body can go and surely touch no wall cell
 
 WEDGED = 0.999  # of its radius: a body that two bounces leave nearer to a wall stays where it was
+LOOKOUT = 1.2  # in radii from its centre: how far a body looks for wall cells
 
 
 class Path(NamedTuple):
@@ -48,7 +50,7 @@ class Walls(NamedTuple):
     origin: Pair
     radius: Float[Array, " N"]
     rows: Int[Array, ""] | None
-    """How many rows of cells the widest body can lie on."""
+    """How many rows of cells the widest body looks over."""
 
     @classmethod
     def around(
@@ -56,23 +58,39 @@ class Walls(NamedTuple):
     ) -> "Walls":
         least = tuple(bounds[0, axis] - origin[axis] + radius for axis in range(2))
         most = tuple(bounds[1, axis] - origin[axis] - radius for axis in range(2))
-        rows = None if obstacles is None else obstacles.rows_within(largest(radius))
+        rows = None if obstacles is None else obstacles.rows_within(LOOKOUT * largest(radius))
         return cls(least, most, obstacles, origin[:2], radius, rows)
 
-    def drift(self, shift: Pair, velocity: Pair, dt: Coefficient, free: Mask) -> tuple[Pair, Pair]:
-        """Move in the plane for `dt`, and by less than a radius: the new shift and velocity."""
+    def no_leeway(self) -> Leeway:
+        return None if self.obstacles is None else jnp.zeros_like(self.radius)
+
+    def drift(
+        self, shift: Pair, velocity: Pair, dt: Coefficient, free: Mask, leeway: Leeway
+    ) -> tuple[Pair, Pair, Leeway]:
+        """Move in the plane for `dt`, and by less than a radius: the shift, velocity and leeway.
+
+        Wall cells are looked up only once some body has used up its leeway.
+        """
         x, y = (
             Path(s, s + v * dt, v).mirrored(jnp.where(v > 0, most, least), free)
             for s, v, least, most in zip(shift, velocity, self.least, self.most, strict=True)
         )
         end, velocity = (x.end, y.end), (x.velocity, y.velocity)
-        if self.obstacles is None or self.rows is None:
-            return end, velocity
-        return lax.cond(
-            batch_any(self.obstacles.touch(self.origin, end, self.radius, self.rows)),
-            lambda: self._off_cells(shift, end, velocity, dt, free),
-            lambda: (end, velocity),
-        )
+        if leeway is None:
+            return end, velocity, None
+
+        def look() -> tuple[Pair, Pair, Array]:
+            assert self.obstacles is not None and self.rows is not None
+            nearest2 = self.obstacles.nearest2(self.origin, end, LOOKOUT * self.radius, self.rows)
+            leeway = 0.9 * lax.stop_gradient(jnp.sqrt(nearest2) - self.radius)  # less, for rounding
+            return lax.cond(
+                batch_any(nearest2 < self.radius**2),
+                lambda: (*self._off_cells(shift, end, velocity, dt, free), jnp.zeros_like(leeway)),
+                lambda: (end, velocity, leeway),
+            )
+
+        left = leeway - lax.stop_gradient(abs(x.end - x.start) + abs(y.end - y.start))
+        return lax.cond(batch_any(left <= 0), look, lambda: (end, velocity, left))
 
     def _from_cells(self, shift: Pair) -> Pair:
         assert self.obstacles is not None and self.rows is not None

@@ -74,15 +74,17 @@ class Obstacles(NamedTuple):
         rows = jnp.floor(2 * lax.stop_gradient(reach / self.cell_size)) + 2
         return jnp.fmin(rows, self.index.stack.shape[-2]).astype("int32")
 
-    def touch(self, origin: Pair, shift: Pair, radius: Array, rows: Array) -> Bool[Array, "*n"]:
-        """Whether discs at `origin + shift` overlap a wall. `rows` is `rows_within` the widest."""
-        from_row = self._from_row(origin, shift, radius)
+    def nearest2(self, origin: Pair, shift: Pair, reach: Array, rows: Array) -> Float[Array, "*n"]:
+        """The squared distance from `origin + shift` to a wall, or of `reach` if that is less.
+
+        `rows` is `rows_within` the longest reach.
+        """
+        from_row = self._from_row(origin, shift, reach)
 
         def add_row(k: Array, least2: Array) -> Array:
             return lesser(squared_length(from_row(k)), least2)
 
-        limit = lax.stop_gradient(radius**2)
-        return lax.fori_loop(jnp.int32(0), rows, add_row, limit) < limit
+        return lax.fori_loop(jnp.int32(0), rows, add_row, lax.stop_gradient(reach**2))
 
     def from_nearest(self, origin: Pair, shift: Pair, reach: Array, rows: Array) -> Pair:
         """The offset of `origin + shift` from the nearest point of a wall within `reach`.
