@@ -122,7 +122,14 @@ class Env(Part):
 
     def begin(self, world: World, key: PRNGKeyArray) -> tuple[Float[Array, "N ..."], World]:
         """Sense a new or rearranged world, and start its maps and stateful terms from there."""
-        return stages.begin(self.drawn(world), world, key)
+        env = self.drawn(world)
+        obs, world = stages.begin(env, world, key)
+        if obs.dtype == jnp.uint8 and len(env.mission.observe(world, world.mission)):
+            raise ValueError(
+                "the mission adds numbers of its own to the observations, which uint8 cannot "
+                "hold; use float32 planes"
+            )
+        return obs, world
 
     def advance(
         self,

@@ -17,6 +17,7 @@ from swarmsim.core.step import KEEPABLE
 from swarmsim.missions import Mission
 from swarmsim.motion import GridDynamics, NoCollision, RollerDynamics, SequentialClaim, as_dynamics
 from swarmsim.observations import GridObs, VectorObs
+from swarmsim.observations.grid import PLANE_TYPES
 from swarmsim.sensors import Lidar
 from swarmsim.sensors.context import OBJECTIVE_FIELDS
 from swarmsim.terms import DEFAULT_TERMS, from_shorthands
@@ -153,6 +154,7 @@ def comm_coverage(
     boundary: bool = False,
     map: Any = None,
     spheres: bool = False,
+    obs_dtype: str = "float32",
 ) -> Env:
     """A team covers a grid while it stays in radio contact and shares its maps."""
     side, comm_r = _side("grid", grid), checks.number("comm_r", comm_r, at_least=0)
@@ -175,6 +177,8 @@ def comm_coverage(
         spawn=spawn,
         dynamics=_moves(rule(), spheres),
         channel=GossipChannel(DiskTopology(comm_r), delay, dropout),
-        obs=GridObs(tuple(channels), sense_r),
+        obs=GridObs(
+            tuple(channels), sense_r, dtype=checks.choice("obs_dtype", obs_dtype, PLANE_TYPES)
+        ),
         mission=Mission(from_shorthands(_given(terms, DEFAULT_TERMS), comm_r), max_steps),
     )

@@ -11,7 +11,8 @@ from typing import Self
 import equinox as eqx
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, Shaped, UInt32
+from jax.typing import DTypeLike
+from jaxtyping import Array, Bool, Int, Shaped, UInt32
 
 from swarmsim.kernels.batching import on_cpu
 
@@ -33,7 +34,7 @@ def pack(mask: Bool[Array, "*n W"]) -> UInt32[Array, "*n words"]:
 
 
 def unpack(
-    words: UInt32[Array, "*n words"], width: int, dtype: type = bool
+    words: UInt32[Array, "*n words"], width: int, dtype: DTypeLike = bool
 ) -> Shaped[Array, "*n W"]:
     """The bits as 0 and 1. Ask for floats here: XLA converts booleans slowly."""
     if width % WORD and WORD < width <= SELECTED_WORDS * WORD:
@@ -48,22 +49,24 @@ def unpack(
     return (bits & 1).astype(jnp.int32).astype(dtype)
 
 
-@partial(jax.jit, static_argnames="width")
-def _as_floats(words: UInt32[Array, "*n H words"], width: int) -> Float[Array, "*n H W"]:
+@partial(jax.jit, static_argnames=("width", "dtype"))
+def _as_planes(
+    words: UInt32[Array, "*n H words"], width: int, dtype: DTypeLike
+) -> Shaped[Array, "*n H W"]:
     """`unpack`, kept apart from whatever computes `words`.
 
     XLA's CPU compiler would fuse the two, and compute each word again for each of its bits. It
     fuses across a barrier too, but not into a branch.
     """
     if not on_cpu():
-        return unpack(words, width, jnp.float32)
+        return unpack(words, width, dtype)
 
     def flat(words: Array) -> Array:  # a row of 32 or fewer is too short a loop to vectorise well
-        return jax.lax.collapse(unpack(words, width, jnp.float32), -2)
+        return jax.lax.collapse(unpack(words, width, dtype), -2)
 
     always = jax.lax.optimization_barrier(True)
-    floats = jax.lax.cond(always, flat, lambda words: jnp.zeros_like(flat(words)), words)
-    return floats.reshape(*words.shape[:-1], width)
+    planes = jax.lax.cond(always, flat, lambda words: jnp.zeros_like(flat(words)), words)
+    return planes.reshape(*words.shape[:-1], width)
 
 
 def _lowest(n_bits: Int[Array, "..."]) -> UInt32[Array, "..."]:
@@ -129,9 +132,8 @@ class CellSet(eqx.Module):
     def mask(self) -> Bool[Array, "*n H W"]:
         return unpack(self.words, self.width)
 
-    @property
-    def planes(self) -> Float[Array, "*n H W"]:
-        return _as_floats(self.words, self.width)
+    def planes(self, dtype: DTypeLike) -> Shaped[Array, "*n H W"]:
+        return _as_planes(self.words, self.width, dtype)
 
     def __or__(self, other: "CellSet") -> "CellSet":
         return CellSet(self.words | other.words, self.width)

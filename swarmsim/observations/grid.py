@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Shaped
 
 from swarmsim.base import checks
-from swarmsim.base.parts import requirements, whole
+from swarmsim.base.parts import option, requirements, whole
 from swarmsim.comms import belief
 from swarmsim.kernels.cell_sets import CellSet
 from swarmsim.observations.builder import ObsBuilder
@@ -19,6 +19,8 @@ from swarmsim.observations.views import MapView, View
 from swarmsim.sensors.context import StepCtx
 from swarmsim.world import World
 from swarmsim.world.footprints import coverage_fraction, occupancy
+
+PLANE_TYPES = ("float32", "uint8")
 
 
 class VectorObs(ObsBuilder):
@@ -125,6 +127,23 @@ class GridObs(ObsBuilder):
         converter=partial(_as_channels, central=True),
         static=True,
     )
+    dtype: str = option("dtype", PLANE_TYPES)
+    """Of the agents' planes. `"uint8"` takes a quarter of the memory, for built-in channels."""
+
+    def __check_init__(self) -> None:
+        for name in self.channels:
+            if self.dtype != "float32" and name not in _BUILT_IN:
+                raise ValueError(
+                    f"channel {name!r} may hold any number, which {self.dtype} cannot; "
+                    'use dtype="float32"'
+                )
+
+    def arguments(self) -> dict[str, Any]:
+        """Without a default `dtype`, so that a spec equals one that was stored without it."""
+        arguments = super().arguments()
+        if self.dtype == "float32":
+            arguments.pop("dtype", None)
+        return arguments
 
     @property
     def obs_channels(self) -> int:
@@ -141,11 +160,13 @@ class GridObs(ObsBuilder):
         names = self.channels + (self.central or ())
         return requirements(*(_CHANNELS[name] for name in names)) | {"position"}
 
-    def agent_obs(self, world: World, ctx: StepCtx) -> Float[Array, "N C H W"]:
-        return self._stack(self.channels, (world.n_agents,), world, ctx)
+    def agent_obs(self, world: World, ctx: StepCtx) -> Shaped[Array, "N C H W"]:
+        return self._stack(self.channels, (world.n_agents,), self.dtype, world, ctx)
 
     def central_obs(self, world: World, ctx: StepCtx) -> Float[Array, "C H W"] | None:
-        return None if self.central is None else self._stack(self.central, (), world, ctx)
+        if self.central is None:
+            return None
+        return self._stack(self.central, (), "float32", world, ctx)
 
     def limits(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         built_in = np.isin(self.channels, list(_BUILT_IN))[:, None, None]
@@ -155,15 +176,20 @@ class GridObs(ObsBuilder):
         return MapView(self.channels.index("own_pos")) if "own_pos" in self.channels else View()
 
     def _stack(
-        self, names: tuple[str, ...], agents: tuple[int, ...], world: World, ctx: StepCtx
-    ) -> Float[Array, "*N C H W"]:
-        """Built-in planes are stacked as bits, so that each float is written once."""
+        self,
+        names: tuple[str, ...],
+        agents: tuple[int, ...],
+        dtype: str,
+        world: World,
+        ctx: StepCtx,
+    ) -> Shaped[Array, "*N C H W"]:
+        """Built-in planes are stacked as bits, so that each number is written once."""
         runs, shape = [], (*agents, *world.wall.shape)
         for packed, run in groupby(names, _BUILT_IN.__contains__):
             planes = [(name, _CHANNELS[name].draw(world, ctx, self.sense_r)) for name in run]
             if packed:
                 sets = [CellSet.of(plane) for _, plane in planes]
-                runs.append(CellSet.stack(sets, agents).planes)
+                runs.append(CellSet.stack(sets, agents).planes(dtype))
             else:
                 runs.append(jnp.stack([_checked(*plane, shape) for plane in planes], -3))
         return jnp.concatenate(runs, -3)
