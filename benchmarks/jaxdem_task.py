@@ -13,7 +13,7 @@ from jaxdem.rl.environments.multi_roller import frictional_wall_force
 from jaxdem.utils import cross_lidar_2d, lidar_2d
 
 from swarmsim import LidarCoverage, StepCtx
-from swarmsim.cli.bench.interfaces import Job, carry_on
+from swarmsim.cli.bench.interfaces import Job
 from swarmsim.cli.bench.scenarios import SCENARIOS
 from swarmsim.sensors.lidar import read_scan
 
@@ -64,12 +64,12 @@ def act(env, carry, request):
     return ((state, system), world, after), (obs, after - before)
 
 
-def prepare(agents, envs, collider="naive"):
+def prepare(agents, envs, collider):
+    """One environment's loop, a batch of starts and of actions, and the loop's length."""
     job = Job(SCENARIOS["roller"](agents, None), envs, crowded=False)
     worlds, dt = job.worlds(), float(job.env.dynamics.physics.dt)
     each = [jax.tree.map(lambda leaf, i=i: leaf[i], worlds) for i in range(envs)]
     engines = [engine(world, dt, collider) for world in each]
     start = jax.tree.map(lambda *x: jnp.stack(x), *engines), worlds, jnp.zeros((envs, agents))
     actions = job.actions()[:, : 10 if agents <= 64 else 2]
-    run = jax.jit(jax.vmap(partial(jax.lax.scan, partial(act, job.env))))
-    return carry_on(run, start, actions, envs * actions.shape[1])
+    return partial(jax.lax.scan, partial(act, job.env)), start, actions, actions.shape[1]
