@@ -4,6 +4,8 @@ Every random draw belongs to an environment, and every mean is over all devices,
 does not depend on how the environments are spread.
 """
 
+import functools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -13,9 +15,11 @@ import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh
-from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray, PyTree
+from jaxtyping import Array, ArrayLike, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from swarmsim.core.env import Env
+from swarmsim.kernels.abilities import compiler_options
+from swarmsim.kernels.batching import on_cpu
 from swarmsim.train.design import Design
 from swarmsim.train.devices import AXIS, SHARED, SPLIT, local_keys, sharded
 from swarmsim.train.experience import Critic, Episode, Player, Sample, hints_for
@@ -24,6 +28,7 @@ from swarmsim.train.networks import Sizes
 from swarmsim.train.policy import TrainedPolicy
 from swarmsim.train.settings import Settings
 from swarmsim.train.team import Team
+from swarmsim.world.state import by_agent
 
 OPTIMIZER = optax.flatten(optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99)))
 MOMENTS_MEMORY = 50  # updates
@@ -85,12 +90,21 @@ def _key(seed: ArrayLike, update: Any) -> PRNGKeyArray:
     return jax.random.fold_in(jax.random.key(seed), update)
 
 
-@eqx.filter_jit
 def update(
     env: Env, settings: Settings, mesh: Mesh, seed: ArrayLike, state: State, progress: ArrayLike
 ) -> tuple[State, dict[str, Any]]:
     """The next state, and figures to log. `progress` runs from 0 to 1 over the training."""
+    return _compiled_update()(env, settings, mesh, seed, state, progress)
 
+
+@functools.cache  # asking for the options starts JAX's backend, which an import must not
+def _compiled_update() -> Callable:
+    return eqx.filter_jit(_update, compiler_options=compiler_options())
+
+
+def _update(
+    env: Env, settings: Settings, mesh: Mesh, seed: ArrayLike, state: State, progress: ArrayLike
+) -> tuple[State, dict[str, Any]]:
     def on_device(state: State) -> tuple[State, dict[str, Any]]:
         learner, arenas = state
         play_keys, shuffle_keys = (
@@ -98,12 +112,14 @@ def update(
             for key in jax.random.split(_key(seed, learner.updates + 1))
         )
         player = Player(env, settings, learner.policy, learner.critic)
-        episodes, samples, log = jax.vmap(player.play)(arenas.episode, play_keys)
+        episodes, samples, log = jax.vmap(player.play, out_axes=(0, 1, 0))(
+            arenas.episode, play_keys
+        )
         learner, figures = _learn(
             learner, settings, samples, shuffle_keys, jnp.subtract(1, progress)
         )
         outcome = jax.vmap(_latest)(arenas.outcome, log["outcome"], log["whole"])
-        figures |= {name: _mean(value, ~jnp.isnan(value)) for name, value in outcome.items()}
+        figures |= {name: _mean(value) for name, value in outcome.items()}
         figures["reward"] = jax.lax.pmean(log["reward"].mean(), AXIS)
         figures["overloaded"] = jax.lax.psum(log["overloaded"].sum(), AXIS)
         finite = {
@@ -123,26 +139,33 @@ def _latest(before: dict[str, Array], outcomes: dict[str, Array], whole: Array) 
     return {name: jnp.where(whole.any(), outcomes[name][last], before[name]) for name in before}
 
 
-def _mean(values: Array, counted: Array, least: int = 0) -> Array:
-    """The mean over all devices of the entries that are `counted`, which spans the first axes.
-
-    With none it is NaN, or 0 if `least`, the least count, is 1.
-    """
-    rows = values.reshape(counted.size, *values.shape[counted.ndim :])
-    where = counted.reshape(-1, *(1,) * (rows.ndim - 1))
-    total, count = jax.lax.psum((jnp.where(where, rows, 0).sum(0), counted.sum()), AXIS)
-    return total / count.clip(least)
+def _mean(values: Float[Array, " E"]) -> Float[Array, ""]:
+    """The mean over all devices of the entries that are not NaN; NaN if there are none."""
+    total, count = jax.lax.psum((jnp.nansum(values), (~jnp.isnan(values)).sum()), AXIS)
+    return total / count
 
 
-def _moments(values: Array, counted: Array) -> Moments:
-    mean = _mean(values, counted, 1)
-    return Moments(mean, _mean((values - mean) ** 2, counted, 1))
+def _moments(values: Float[Array, "T E N ..."], counted: Bool[Array, "T E N"]) -> Moments:
+    """Over all devices, of the entries that are `counted`. With none, they are 0."""
+    count = jax.lax.psum(counted.sum(), AXIS).clip(1)
+
+    def mean_of(term: Callable[[Array], Array]) -> Array:
+        def total(step: tuple[Array, Array]) -> Array:
+            rows, chosen = (jax.lax.collapse(array, 0, 2) for array in step)
+            return by_agent(chosen, term(rows), 0).sum(0)
+
+        # A step at a time stays in cache, where the whole would be copied to fresh memory.
+        totals = jax.lax.map(total, (values, counted), batch_size=None if on_cpu() else len(values))
+        return jax.lax.psum(totals.sum(0), AXIS) / count
+
+    mean = mean_of(lambda rows: rows)
+    return Moments(mean, mean_of(lambda rows: (rows - mean) ** 2))
 
 
 def _learn(
     learner: Learner, settings: Settings, samples: Sample, keys: PRNGKeyArray, remaining: Array
 ) -> tuple[Learner, dict[str, Array]]:
-    """Gradient steps on `samples`, whose axes are (environment, step, agent)."""
+    """Gradient steps on `samples`, whose axes are (step, environment, agent), as they were made."""
     policy, critic, active = learner.policy, learner.critic, samples.active
     n_active = jax.lax.psum(active.sum(), AXIS)
     share = (n_active > 0) / jnp.minimum(learner.updates + 1, MOMENTS_MEMORY)
@@ -153,12 +176,13 @@ def _learn(
         value=returns.standardize(target),
         advantage=_moments(samples.advantage, active).standardize(samples.advantage),
     )
-    sequences = jax.tree.map(lambda leaf: _as_sequences(leaf, settings), prepared)
+    sequences = _sequences(active.shape, settings)
     per_minibatch = n_active.clip(1) / settings.minibatches
 
     def descend(carry: tuple, rows: Int[Array, " sequences"]) -> tuple[tuple, dict[str, Array]]:
         teams, optimizer = carry
-        batch = jax.tree.map(lambda leaf: jax.lax.collapse(leaf[:, rows], 1, 3), sequences)
+        places = jax.lax.collapse(sequences[:, rows], 1, 3)
+        batch = jax.tree.map(lambda leaf: jax.lax.collapse(leaf, 0, 3)[places], prepared)
         sums = jax.grad(_loss, has_aux=True)(teams, batch, policy, settings, remaining)
         flat, unflatten = ravel_pytree(sums)  # so that the devices exchange one array
         gradient, figures = unflatten(jax.lax.psum(flat, AXIS) / per_minibatch)
@@ -168,7 +192,7 @@ def _learn(
         return (teams, optimizer), figures
 
     start = (policy.actor, critic.team), learner.optimizer
-    order = _minibatches(keys, sequences.active.shape[1], settings)
+    order = _minibatches(keys, sequences.shape[1], settings)
     ((actor, team), optimizer), figures = jax.lax.scan(descend, start, order)
     moments = policy.moments.blend(_moments(samples.features, active), share)
     critic = Critic(team, critic.hints.blend(_moments(samples.hints, active), share), returns)
@@ -178,14 +202,15 @@ def _learn(
     return learner, jax.tree.map(jnp.mean, figures)
 
 
-def _as_sequences(
-    leaf: Float[Array, "E T N ..."], settings: Settings
-) -> Float[Array, "span sequences agents ..."]:
-    """A sequence follows one agent, or a whole team if its agents talk."""
-    (n_envs, n_steps, n_agents, *rest), span = leaf.shape, settings.span
-    pieces = leaf.reshape(n_envs * n_steps // span, span, n_agents, *rest)
-    together = n_agents if settings.talks else 1
-    return pieces.swapaxes(0, 1).reshape(span, len(pieces) * n_agents // together, together, *rest)
+def _sequences(shape: tuple[int, ...], settings: Settings) -> Int[Array, "span sequences agents"]:
+    """Where each sequence lies among samples of this shape, counted as if they were flat.
+
+    A sequence follows one agent, or a whole team if its agents talk.
+    """
+    n_agents, span = shape[2], settings.span
+    places = jnp.arange(math.prod(shape), dtype="int32").reshape(shape).swapaxes(0, 1)
+    pieces = places.reshape(-1, span, n_agents).swapaxes(0, 1)
+    return pieces.reshape(span, -1, n_agents if settings.talks else 1)
 
 
 def _minibatches(keys: PRNGKeyArray, n_sequences: int, settings: Settings) -> Int[Array, "steps B"]:
