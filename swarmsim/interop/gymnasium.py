@@ -1,5 +1,6 @@
 """Gymnasium's `Env` and `VectorEnv`, in which a swarm is one agent. Import registers the ids."""
 
+import functools
 import re
 from typing import Any
 
@@ -7,6 +8,7 @@ import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
+from jaxtyping import Int8
 
 from swarmsim.base import checks
 from swarmsim.core.env import Env
@@ -14,6 +16,8 @@ from swarmsim.core.registry import list_envs, make_from
 from swarmsim.interop.episodes import NO_MASKS, Report, info_arrays, on_host, team_reward
 from swarmsim.interop.gym_spaces import team_space
 from swarmsim.interop.runner import RENDER_METADATA, Copies, Runner, check_render_mode
+
+FEW_ACTIONS = 10  # up to here, every possible mask can be listed
 
 
 class SwarmEnv(gymnasium.Env):
@@ -130,10 +134,28 @@ def _spaces(runner: Runner) -> tuple[gymnasium.Space, gymnasium.Space]:
 def _infos(report: Report) -> dict[str, np.ndarray]:
     own = {name: getattr(report, name) for name in ("reward", "terminated", "truncated")}
     infos = {f"agents/{name}": array for name, array in own.items()} | info_arrays(report)
-    if report.action_mask is not None:  # MultiDiscrete samples under a tuple, a mask to a member
-        by_member = infos["action_mask"].swapaxes(0, 1)
-        infos["action_mask"] = np.fromiter(zip(*by_member, strict=True), object)
+    if report.action_mask is not None:
+        infos["action_mask"] = _as_tuples(infos["action_mask"])
     return infos
+
+
+def _as_tuples(masks: Int8[np.ndarray, "copies N A"]) -> np.ndarray:
+    """MultiDiscrete samples under a tuple, with an array for each member.
+
+    Thousands of new arrays would take longer than the step, so members share the possible ones.
+    """
+    copies, _, n_actions = masks.shape
+    if copies == 1 or n_actions > FEW_ACTIONS:
+        return np.fromiter(map(tuple, masks), object)
+    numbers = masks @ (1 << np.arange(n_actions))
+    return np.fromiter(map(tuple, _every_mask(n_actions)[numbers].tolist()), object)
+
+
+@functools.cache
+def _every_mask(n_actions: int) -> np.ndarray:
+    masks = (np.arange(2**n_actions)[:, None] >> np.arange(n_actions) & 1).astype(np.int8)
+    masks.flags.writeable = False
+    return np.fromiter(masks, object)
 
 
 def _first(infos: dict[str, np.ndarray]) -> dict[str, Any]:

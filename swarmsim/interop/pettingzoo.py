@@ -1,5 +1,6 @@
 """PettingZoo's parallel API."""
 
+from itertools import compress
 from typing import Any, ClassVar
 
 import gymnasium
@@ -68,12 +69,12 @@ class SwarmParallelEnv(ParallelEnv):
         return agent if agent in spaces else checks.choice("agent", agent, spaces)
 
     def _finished(self) -> list[str]:
-        return [self.possible_agents[i] for i in np.flatnonzero(self.runner.finished)]
+        return [self.possible_agents[i] for i in self.runner.finished[0].nonzero()[0]]
 
     def _tell(self, report: Report, gone: list[str]) -> tuple[dict, ...]:
         """The five results of a step for those not `gone`. It also brings `agents` up to date."""
         everyone, report = self.possible_agents, on_host(report)
-        self.agents = [everyone[i] for i in np.flatnonzero(~self.runner.finished)]
+        self.agents = list(compress(everyone, (~self.runner.finished[0]).tolist()))
         scalars = (array[0].tolist() for array in report[1:4])
         columns = report.obs[0], *scalars, info_dicts(report)
         results = tuple(dict(zip(everyone, column, strict=True)) for column in columns)

@@ -1,6 +1,5 @@
 """An environment's compiled calls, over a batch of copies, and the keys of their episodes."""
 
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, PRNGKeyArray, UInt32
 
 from swarmsim.core.env import Env
+from swarmsim.interop.bundles import Bundler
 from swarmsim.interop.episodes import Report, advance, begin
 from swarmsim.interop.formats import FORMATS, formatted_space
 from swarmsim.kernels.abilities import compiler_options
@@ -17,7 +17,6 @@ from swarmsim.world import World
 from swarmsim.world.spaces import Box
 
 KeyData = UInt32[Any, "2"]  # crosses into compiled code faster than a typed key
-State = tuple[list[Array], Report]
 
 
 def episode_key(seed: int, copy: int = 0, episode: int = 0) -> PRNGKeyArray:
@@ -42,8 +41,17 @@ class Playing(NamedTuple):
     key: KeyData
 
 
+class State(NamedTuple):
+    """All copies after a step or a reset, in few arrays."""
+
+    playing: list[Array]
+    obs: Array
+    news: list[Array]
+    """The rest of the report, which `Program.news` parts."""
+
+
 class Program:
-    """State passes as a flat list, the cheapest form to pass. Keys split as in `rollout`."""
+    """Keys split as in `rollout`."""
 
     def __init__(self, env: Env, obs_format: str):
         def start(root: KeyData, copy: Array, episode: Array) -> tuple[Playing, Report]:
@@ -51,43 +59,46 @@ class Program:
             world, report = begin(env, reset_key, obs_format)
             return Playing(world, jax.random.key_data(key)), report
 
-        def step(leaves: list[Array], action: Array) -> tuple[Playing, Report]:
-            now = self._layout.unflatten(leaves)
+        def go_on(now: Playing, action: Array) -> tuple[Playing, Report]:
             key, _, step_key = jax.random.split(_typed(now.key), 3)
             world, report, _ = advance(env, now.world, action, step_key, obs_format)
             return Playing(world, jax.random.key_data(key)), report
 
-        def central_obs(leaves: list[Array]) -> Array | None:
-            view = env.central_obs(self.worlds(leaves))
+        def joined(now: Playing, report: Report) -> State:
+            news = self.news.join(report._replace(obs=None))
+            return State(self._playing.join(now), report.obs, news)
+
+        def step(playing: list[Array], action: Array) -> State:
+            return joined(*go_on(self._playing.part(playing), action))
+
+        def hold(held: Array, before: State, after: State) -> State:
+            news = self.news.part(before.news)
+            unpaid = self.news.join(news._replace(reward=jnp.zeros_like(news.reward)))
+            return choose(held, before._replace(news=unpaid), after)
+
+        def central_obs(world: World) -> Array | None:
+            view = env.central_obs(world)
             return None if view is None else FORMATS[obs_format](view).astype(jnp.float32)
 
         zero = np.zeros((), np.uint32)
-        playing, report = jax.eval_shape(start, np.zeros(2, np.uint32), zero, zero)
-        self._layout: Any = jax.tree.structure(playing)
-        central = jax.eval_shape(central_obs, jax.tree.leaves(playing))
+        first, _ = jax.eval_shape(start, np.zeros(2, np.uint32), zero, zero)
+        # A step may widen the type of a part's state, so it is the model.
+        playing, report = jax.eval_shape(go_on, first, env.action_space.idle(env.n_agents))
+        self._playing, self.news = Bundler(playing), Bundler(report._replace(obs=None))
+        central = jax.eval_shape(central_obs, playing.world)
         self.platform = jax.default_backend()
         self.has_masks = report.action_mask is not None
         self.info_names = list(report.info)
         self.observation_space = formatted_space(env.observation_space, obs_format)
         self.central_space = None if central is None else Box(-np.inf, np.inf, central.shape)
-        self.begin = jax.jit(jax.vmap(_flattening(start), (None, 0, 0)))
-        self.step = jax.jit(jax.vmap(_flattening(step)), compiler_options=compiler_options())
-        self.central_obs = jax.jit(jax.vmap(central_obs))
-        self.choose = _choose
-
-    def worlds(self, leaves: list[Array]) -> World:
-        return self._layout.unflatten(leaves).world
+        self.begin = jax.jit(jax.vmap(lambda *keys: joined(*start(*keys)), (None, 0, 0)))
+        self.step = jax.jit(jax.vmap(step), compiler_options=compiler_options())
+        self.worlds = jax.jit(lambda playing: self._playing.part(playing).world)
+        self.central_obs = jax.jit(lambda playing: jax.vmap(central_obs)(self.worlds(playing)))
+        self.hold, self.choose = jax.jit(jax.vmap(hold)), _choose
 
 
 _choose = jax.jit(jax.vmap(choose))
-
-
-def _flattening(function: Callable[..., tuple[Playing, Report]]) -> Callable:
-    def flat(*args: Any) -> State:
-        playing, report = function(*args)
-        return jax.tree.leaves(playing), report
-
-    return flat
 
 
 def _typed(data: KeyData) -> PRNGKeyArray:

@@ -41,13 +41,16 @@ class Runner:
         self.obs_format = check_format(obs_format)
         self.action_space = unit_space(env.action_space)
         self.finished = np.zeros((self.copies, env.n_agents), bool)
+        self.over: Copies = np.zeros(self.copies, bool)
         self._last_in = ~self.finished
         self._state: State | None = None
+        self._report: Any = None
         self._stream: np.random.Generator | None = None
         self._tools: Tools | None = None
 
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"_tools": None, "_state": jax.tree.map(np.array, self._state)}
+        arrays = jax.tree.map(np.array, {"_state": self._state, "_report": self._report})
+        state = vars(self) | arrays | {"_tools": None}
         if self._stream is None:  # with no seed, copies owe each other nothing but variety
             state["_root"] = draw_root(generator(None))
         return state
@@ -55,10 +58,6 @@ class Runner:
     @property
     def program(self) -> Program:
         return self._own_tools().program
-
-    @property
-    def over(self) -> Copies:
-        return np.asarray(self.finished.all(1))
 
     def draw_from(self, stream: np.random.Generator | None) -> None:
         """Let resets draw their episodes from `stream`, or each from fresh entropy."""
@@ -88,33 +87,31 @@ class Runner:
 
     def step(self, actions: np.ndarray, skip: Copies | None = None) -> Report:
         """Advance every copy, but for those to `skip`, which stand still and earn nothing."""
-        leaves, last = self.check_running(skip)
-        state = self.program.step(leaves, actions)
+        before, program = self.check_running(skip), self.program
+        state = program.step(before.playing, actions)
         if skip is not None and skip.any():
-            unpaid = last._replace(reward=np.zeros(self.finished.shape, np.float32))
-            state = self.program.choose(skip, (leaves, unpaid), state)
-        overloaded = state[1].overloaded
-        if overloaded is not None and np.asarray(overloaded).any():
-            raise ValueError(OVERLOADED)
-        return self._keep(state)
+            state = program.hold(skip, before, state)
+        return self._keep(state, stepped=True)
 
     def team_ends(self) -> tuple[Copies, Copies]:
         """Whether each team is terminated, and truncated: its last members to finish decide."""
         report, over = self.last_report(), self.over
-        terminated = (np.asarray(report.terminated) | ~self._last_in).all(1)
-        truncated = (np.asarray(report.truncated) & self._last_in).any(1)
+        terminated = (report.terminated | ~self._last_in).all(1)
+        truncated = (report.truncated & self._last_in).any(1)
         return terminated & over, truncated & over
 
     def central_obs(self) -> Array:
         """Each copy's view for a central critic, if `program.central_space` is not None."""
-        return self.program.central_obs(self._started()[0])
+        return self.program.central_obs(self._started().playing)
 
     def last_report(self) -> Report:
-        return self._started()[1]
+        """Its observations are still on the device. The rest is NumPy's, and not to be changed."""
+        self._started()
+        return self._report
 
     def worlds(self) -> World:
         """The core's state, with a leading axis of copies."""
-        return self.program.worlds(self._started()[0])
+        return self.program.worlds(self._started().playing)
 
     def world(self, copy: int = 0) -> World:
         return jax.tree.map(lambda leaf: np.asarray(leaf)[copy], self.worlds())
@@ -141,11 +138,15 @@ class Runner:
             raise ValueError("the environment has not been reset; call reset first")
         return self._state
 
-    def _keep(self, state: State) -> Report:
-        report = state[1]
-        self.finished = np.asarray(report.terminated) | np.asarray(report.truncated)
+    def _keep(self, state: State, stepped: bool = False) -> Report:
+        news = self.program.news.part(list(map(np.asarray, state.news)))
+        report = Report(state.obs, *news[1:])
+        if stepped and report.overloaded is not None and report.overloaded.any():
+            raise ValueError(OVERLOADED)
+        self.finished = report.terminated | report.truncated
+        self.over = np.asarray(self.finished.all(1))
         self._last_in = np.where(self.over[:, None], self._last_in, ~self.finished)
-        self._state = state
+        self._state, self._report = state, report
         return report
 
 

@@ -1,4 +1,4 @@
-"""A batched TorchRL environment. Its tensors are JAX's own buffers, shared by DLPack."""
+"""A batched TorchRL environment. Its observations are JAX's own buffers, shared by DLPack."""
 
 from typing import Any
 
@@ -76,7 +76,7 @@ class SwarmTorchEnv(EnvBase):
         tensordict.pop((GROUP, "_neg_step"), None)
         stepping = self._flags(tensordict, "_step")
         report = runner.step(actions, skip=None if stepping is None else ~stepping)
-        return self._as_tensordict(report, reward=torch.from_dlpack(report.reward)[..., None])
+        return self._as_tensordict(report, reward=torch.tensor(report.reward)[..., None])
 
     def render(self) -> np.ndarray:
         """A picture of the first swarm."""
@@ -88,11 +88,11 @@ class SwarmTorchEnv(EnvBase):
 
     def _as_tensordict(self, report: Report, **agents: torch.Tensor) -> TensorDictBase:
         runner, shared = self.runner, torch.from_dlpack
-        info = {name: shared(value)[..., None] for name, value in report.info.items()}
+        info = {name: torch.tensor(value)[..., None] for name, value in report.info.items()}
         agents |= self._ends(report.terminated, report.truncated)
         agents |= {"observation": shared(report.obs), "info": self._pack(info, 2)}
         if report.action_mask is not None:
-            agents["action_mask"] = shared(report.action_mask)
+            agents["action_mask"] = torch.tensor(report.action_mask)
         teams = {GROUP: self._pack(agents, 2), **self._ends(*runner.team_ends())}
         if runner.program.central_space is not None:
             teams["state"] = shared(runner.central_obs())

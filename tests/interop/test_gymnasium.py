@@ -126,6 +126,7 @@ def test_masks_go_straight_into_sample():
     masks = [team.reset(seed=0)[1]["action_mask"], *batch.reset(seed=0)[1]["action_mask"]]
     np.testing.assert_array_equal(masks[0], mask_and_state(env, team.runner.world())[0])
     np.testing.assert_array_equal(team.action_masks(), np.ravel(masks[0]))
+    np.testing.assert_array_equal(masks[1:], batch.runner.last_report().action_mask)
     assert not np.all(masks)
     team.action_space.seed(0)
     for mask in masks * 20:
