@@ -99,7 +99,7 @@ def update(
 
 @functools.cache  # asking for the options starts JAX's backend, which an import must not
 def _compiled_update() -> Callable:
-    return eqx.filter_jit(_update, compiler_options=compiler_options())
+    return eqx.filter_jit(_update, compiler_options=compiler_options())  # type: ignore[call-overload]
 
 
 def _update(
