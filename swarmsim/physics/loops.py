@@ -21,6 +21,7 @@ from swarmsim.physics.pairs import Searched, Touched, as_points
 # The skin, in radii, is what the fastest body would need for the steps left, with room to
 # speed up. A thicker one is rebuilt less often and has more rows.
 SKIN_HEADROOM, MIN_SKIN, MAX_SKIN = 1.2, 0.03, 0.8
+FEW_BODIES = 128  # among more, some two are nearly always in contact
 
 
 class Progress(NamedTuple):
@@ -153,22 +154,43 @@ def _run_listed(
     skin: Array,
     stop: Array,
 ) -> Progress:
-    """Run until step `stop`, or until some body is half the skin from its `anchor`."""
+    """Run until step `stop`, or until some body is half the skin from its `anchor`.
+
+    Among a few bodies most steps have no contact, so none is looked for while all have leeway.
+    """
+    is_plain = table.one_sided is None and not contacts.rubs(setting.physics)
+    skips = is_plain and len(setting.radius) <= FEW_BODIES
+    apart = Load(unlisted.force[: len(start.motion.shift)], ())
 
     def list_holds(state: tuple) -> Array:
-        count, motion, _ = state
+        count, motion, *_ = state
         moved = squared_length(tuple(s - a for s, a in zip(motion.shift, anchor, strict=False)))
         return (count < stop) & ~(moved > (skin / 2) ** 2).any()
 
-    def step(state: tuple) -> tuple:
-        count, motion, hits = state
+    def meet(motion: Motion, hits: Array | None) -> tuple[Load, Array | None, Array | None]:
         listed = Listed(setting, table, motion.shift)
         if hits is not None:
             hits |= listed.marking(contacts.overlapping, UNROLLED_ROWS)
-        return count + 1, take_step(setting, motion, listed.load(motion, unlisted), count), hits
+        if not skips:
+            return listed.load(motion, unlisted), hits, None
+        force, leeway = listed.springs_and_leeway(apart.force)
+        return Load(force, ()), hits, leeway
+
+    def step(state: tuple) -> tuple:
+        count, motion, hits, leeway = state
+        if not skips:
+            load, hits, _ = meet(motion, hits)
+            return count + 1, take_step(setting, motion, load, count), hits, None
+        load, hits, leeway = lax.cond(
+            (leeway <= 0).any(), meet, lambda *_: (apart, *state[2:]), motion, hits
+        )
+        after = take_step(setting, motion, load, count)
+        gone = sum(abs(a - b) for a, b in zip(after.shift, motion.shift, strict=True))
+        return count + 1, after, hits, leeway - gone
 
     hits = None if start.touched is None else jnp.zeros_like(table.ids[0])
-    count, motion, hits = lax.while_loop(list_holds, step, (start.count, start.motion, hits))
+    first = start.count, start.motion, hits, jnp.zeros_like(setting.radius) if skips else None
+    count, motion, hits, _ = lax.while_loop(list_holds, step, first)
     end = start._replace(count=count, motion=motion)
     if start.touched is None or hits is None:
         return end
