@@ -1,1 +1,1 @@
-"""Neighbour search and bit sets: the only code that knows XLA's ways."""
+"""Neighbour search, sorting and bit sets: the only code that knows XLA's ways."""
