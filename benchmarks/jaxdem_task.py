@@ -13,7 +13,7 @@ from jaxdem.rl.environments.multi_roller import frictional_wall_force
 from jaxdem.utils import cross_lidar_2d, lidar_2d
 
 from swarmsim import LidarCoverage, StepCtx
-from swarmsim.cli.bench.interfaces import Job
+from swarmsim.cli.bench.interfaces import Job, carry_on
 from swarmsim.cli.bench.scenarios import SCENARIOS
 from swarmsim.sensors.lidar import read_scan
 
@@ -64,7 +64,7 @@ def act(env, carry, request):
     return ((state, system), world, after), (obs, after - before)
 
 
-def prepare(agents, envs, collider):
+def loop(agents, envs, collider):
     """One environment's loop, a batch of starts and of actions, and the loop's length."""
     job = Job(SCENARIOS["roller"](agents, None), envs, crowded=False)
     worlds, dt = job.worlds(), float(job.env.dynamics.physics.dt)
@@ -73,3 +73,9 @@ def prepare(agents, envs, collider):
     start = jax.tree.map(lambda *x: jnp.stack(x), *engines), worlds, jnp.zeros((envs, agents))
     actions = job.actions()[:, : 10 if agents <= 64 else 2]
     return partial(jax.lax.scan, partial(act, job.env)), start, actions, actions.shape[1]
+
+
+def prepare(agents, envs, collider="naive"):
+    """A call to time, under plain `vmap`."""
+    run, start, actions, length = loop(agents, envs, collider)
+    return carry_on(jax.jit(jax.vmap(run)), start, actions, envs * length)

@@ -61,7 +61,7 @@ def roller(agents: int, envs: int, *through: str) -> Calls:
 
 
 def jaxdem() -> Iterator[Contest]:
-    from jaxdem_task import prepare
+    from jaxdem_task import loop
 
     for agents, envs, colliders, through in (
         (64, 32, ["naive"], ["batched", "step", "advance_action"]),
@@ -72,7 +72,7 @@ def jaxdem() -> Iterator[Contest]:
     ):
         theirs = {}
         for collider in colliders:
-            theirs |= over_cores(*prepare(agents, envs, collider), f"{collider}, ")
+            theirs |= over_cores(*loop(agents, envs, collider), f"{collider}, ")
         yield Contest(f"{agents} x {envs}", theirs, roller(agents, envs, *through))
 
 
