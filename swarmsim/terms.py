@@ -6,7 +6,7 @@ A term gives a magnitude for each agent. A penalty gets its sign from the weight
 import inspect
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import equinox as eqx
 import jax
@@ -43,10 +43,9 @@ __all__ = [
 ]
 
 PerAgent = Float[Array, " N"]
-F = TypeVar("F", bound=Callable)
 
 
-def _reads(*fields: str) -> Callable[[F], F]:
+def _reads[F: Callable](*fields: str) -> Callable[[F], F]:
     def declare(function: F) -> F:
         vars(function)["requires"] = frozenset(fields)
         return named(function)

@@ -11,13 +11,13 @@ import sys
 import traceback
 import warnings
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-Coefficient: TypeAlias = jax.Array | np.ndarray | float
+type Coefficient = jax.Array | np.ndarray | float
 
 
 def is_traced(*values: Any) -> bool:

@@ -60,7 +60,7 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
     return {name: array[()] for name, array in open_arrays(path).items()}
 
 
-def open_arrays(path: Path) -> dict[str, "StoredArray"]:
+def open_arrays(path: Path) -> dict[str, StoredArray]:
     """As `read_arrays`, but the arrays stay on disk until they are indexed."""
     stamp = _stamp(path)
     with _opened(path, stamp) as file:

@@ -8,15 +8,13 @@ import copy
 import dataclasses
 import inspect
 from functools import partial
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import equinox as eqx
 import jax
 import numpy as np
 
 from swarmsim.base import checks
-
-P = TypeVar("P", bound=eqx.Module)
 
 
 class Part(eqx.Module):
@@ -34,7 +32,7 @@ class Part(eqx.Module):
         return {name: getattr(self, name) for name in inspect.signature(type(self)).parameters}
 
 
-def patched(part: P, **changes: Any) -> P:
+def patched[P: eqx.Module](part: P, **changes: Any) -> P:
     """A copy with some fields set as they are given. It suits a subclass with any constructor."""
     twin = copy.copy(part)
     for name, value in changes.items():

@@ -9,7 +9,7 @@ import contextlib
 import inspect
 import json
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import equinox as eqx
 import numpy as np
@@ -17,7 +17,6 @@ import numpy as np
 from swarmsim.base import checks
 from swarmsim.base.parts import Part, unheld
 
-F = TypeVar("F", bound=Callable)
 OWN = "user."
 IMPORT_HINT = "If it is your own, add --import FILE_OR_MODULE, or in Python import that first"
 _FUNCTIONS: dict[str, Callable] = {}
@@ -27,7 +26,7 @@ class NotDefined(ValueError):
     """Data names something that this program has not defined."""
 
 
-def named(function: F) -> F:
+def named[F: Callable](function: F) -> F:
     """Let specs refer to `function` by its name."""
     _FUNCTIONS[function.__name__] = function
     return function

@@ -38,7 +38,7 @@ class Scenario(NamedTuple):
     text: str
 
     @classmethod
-    def read(cls, path: Path) -> "Scenario":
+    def read(cls, path: Path) -> Scenario:
         if not path.is_file():
             raise ValueError(f"there is no scenario file {path}")
         if path.stat().st_size > MAX_BYTES:

@@ -142,7 +142,7 @@ class Env(Part):
         key = jax.random.key(0) if key is None else key
         return stages.advance(self.drawn(world), world, action, key, n_frames)
 
-    def drawn(self, world: World) -> "Env":
+    def drawn(self, world: World) -> Env:
         """This environment, with the values that `randomize` drew for the episode of `world`."""
         return self.randomization.apply(self, world.randomized) if self.randomization else self
 
@@ -259,7 +259,7 @@ class Env(Part):
     # The parts, by their everyday names
 
     @property
-    def unwrapped(self) -> "Env":
+    def unwrapped(self) -> Env:
         """This environment itself, also when asked through an `AutoReset`."""
         return self
 
@@ -306,7 +306,7 @@ class Env(Part):
 
     # Other environments like it
 
-    def with_horizon(self, n_actions: int | None) -> "Env":
+    def with_horizon(self, n_actions: int | None) -> Env:
         """This environment, with one time limit in place of all that it had. It has no spec."""
         mission = self.mission.with_limit(lambda _: n_actions)
         return patched(self, dynamics=self.dynamics.without_limit(), mission=mission, recipe=None)
@@ -315,7 +315,7 @@ class Env(Part):
         """The recipe's name and every setting. It is JSON data if all its parts are built in."""
         return {"recipe": self._recipe().name, **encode(self._recipe().settings())}
 
-    def replace(self, **changes: Any) -> "Env":
+    def replace(self, **changes: Any) -> Env:
         """The same recipe, with some settings changed."""
         return self._recipe().remake(**changes)
 

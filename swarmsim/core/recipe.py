@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import equinox as eqx
 import jax
@@ -13,7 +13,6 @@ from swarmsim.base.parts import Held, Part, hold, patched
 from swarmsim.base.plain_data import decode
 from swarmsim.core.randomization import Randomization
 
-F = TypeVar("F", bound=Callable)
 _COMMON: dict[tuple[str, ...], Callable[..., Any]] = {}
 
 
@@ -31,7 +30,7 @@ def common_settings(factory: Callable[..., Any]) -> list[str]:
     return [name for names in (*_COMMON, ["randomize"]) for name in names if name not in own]
 
 
-def embedding(**readers: Callable[..., Any]) -> Callable[[F], F]:
+def embedding[F: Callable](**readers: Callable[..., Any]) -> Callable[[F], F]:
     """Have `make` replace these settings, such as paths, by the contents that `readers` give.
 
     The factory and the spec get the contents, so a spec needs no file beside it. They are read in
@@ -45,7 +44,9 @@ def embedding(**readers: Callable[..., Any]) -> Callable[[F], F]:
     return mark
 
 
-def passing_on(*callees: Callable[..., Any], without: Collection[str] = ()) -> Callable[[F], F]:
+def passing_on[F: Callable](
+    *callees: Callable[..., Any], without: Collection[str] = ()
+) -> Callable[[F], F]:
     """Declare that a factory's `**settings` are the keyword-only parameters of these functions.
 
     `make` then checks their names, and a spec and `swarmsim list` show their defaults.

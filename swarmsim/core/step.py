@@ -45,7 +45,7 @@ class Step(NamedTuple):
     info: dict[str, Any]
 
 
-def build(env: "Env", key: PRNGKeyArray) -> World:
+def build(env: Env, key: PRNGKeyArray) -> World:
     """A new world, not yet sensed."""
     dynamics, mission, n = env.dynamics, env.mission, env.n_agents
     world = env.layout.build(key).replace(
@@ -66,7 +66,7 @@ def build(env: "Env", key: PRNGKeyArray) -> World:
     )
 
 
-def begin(env: "Env", world: World, key: PRNGKeyArray) -> tuple[Float[Array, "N ..."], World]:
+def begin(env: Env, world: World, key: PRNGKeyArray) -> tuple[Float[Array, "N ..."], World]:
     """Sense a new or rearranged world, and start its maps, radio and stateful terms from there."""
     left_out = tuple(name for name in world.left_out if name == "mission")
     world = _start_maps(env, world.replace(left_out=left_out))
@@ -77,7 +77,7 @@ def begin(env: "Env", world: World, key: PRNGKeyArray) -> tuple[Float[Array, "N 
 
 
 def act(
-    env: "Env", start: World, world: World, action: Array, key: PRNGKeyArray, n_frames: int | None
+    env: Env, start: World, world: World, action: Array, key: PRNGKeyArray, n_frames: int | None
 ) -> tuple[World, Step]:
     """Carry `world` on under `action`, and settle all that has happened since `start`.
 
@@ -96,7 +96,7 @@ def act(
 
 
 def advance(
-    env: "Env", world: World, action: Array, key: PRNGKeyArray, n_frames: int | None
+    env: Env, world: World, action: Array, key: PRNGKeyArray, n_frames: int | None
 ) -> World:
     """Move bodies and latch contacts, for one action or for `n_frames`. Nothing else."""
     dynamics = env.dynamics if n_frames is None else env.dynamics.for_frames(n_frames)
@@ -107,7 +107,7 @@ def advance(
     return moved if dynamics.moves_by_cells else _with_cells(moved)
 
 
-def settle(env: "Env", start: World, moved: World, action: Array, key: PRNGKeyArray) -> Step:
+def settle(env: Env, start: World, moved: World, action: Array, key: PRNGKeyArray) -> Step:
     """Account for the action that took `start` to `moved`."""
     channel_key, mission_key = jax.random.split(key)
     mission = env.mission
@@ -147,7 +147,7 @@ def settle(env: "Env", start: World, moved: World, action: Array, key: PRNGKeyAr
     return Step(observe(env, world, ctx, key), world, reward, world.done, info)
 
 
-def context(env: "Env", prev: World, world: World, key: PRNGKeyArray | None) -> StepCtx:
+def context(env: Env, prev: World, world: World, key: PRNGKeyArray | None) -> StepCtx:
     """The ctx for the step from `prev` to `world`, with no action yet."""
     ctx = derive(
         prev,
@@ -162,7 +162,7 @@ def context(env: "Env", prev: World, world: World, key: PRNGKeyArray | None) -> 
     return _with_endings(ctx, world).replace(action=idle, out_of_frames=out_of_frames)
 
 
-def observe(env: "Env", world: World, ctx: StepCtx, key: PRNGKeyArray) -> Float[Array, "N ..."]:
+def observe(env: Env, world: World, ctx: StepCtx, key: PRNGKeyArray) -> Float[Array, "N ..."]:
     """What the agents make of the world, through any faults. The absent see zeros."""
     for fault, own_key in _faults(env, "corrupt", key):
         ctx = ctx.with_readings(fault.corrupt(ctx.readings, env.sensors_by_field, own_key))
@@ -170,14 +170,14 @@ def observe(env: "Env", world: World, ctx: StepCtx, key: PRNGKeyArray) -> Float[
     return obs if world.absent is None else by_agent(world.absent, 0, obs)
 
 
-def _faults(env: "Env", hook: str, key: PRNGKeyArray) -> Iterator[tuple[Fault, PRNGKeyArray]]:
+def _faults(env: Env, hook: str, key: PRNGKeyArray) -> Iterator[tuple[Fault, PRNGKeyArray]]:
     """Each fault with a key for this hook, which stays the same as other kinds are added."""
     kinds = [type(fault).__name__ for fault in env.faults]
     for i, (fault, kind) in enumerate(zip(env.faults, kinds, strict=True)):
         yield fault, key_for(f"{hook} {kind} {kinds[:i].count(kind)}", key)
 
 
-def _start_maps(env: "Env", world: World) -> World:
+def _start_maps(env: Env, world: World) -> World:
     if env.maps:
         world = env.maps.start(world, env.requires)
     if "comm_graph" in env.requires:
@@ -187,7 +187,7 @@ def _start_maps(env: "Env", world: World) -> World:
     return world.replace(channel=env.radio.init(world, _outbox(env, world)))
 
 
-def _deliver(env: "Env", world: World, key: PRNGKeyArray) -> World:
+def _deliver(env: Env, world: World, key: PRNGKeyArray) -> World:
     if env.radio is not None:
         _, state, edges = env.radio.deliver(world, _outbox(env, world), world.channel, key)
         edges = among_the_living(jnp.asarray(edges, bool), world)
@@ -197,7 +197,7 @@ def _deliver(env: "Env", world: World, key: PRNGKeyArray) -> World:
     return world
 
 
-def _outbox(env: "Env", world: World) -> Any:
+def _outbox(env: Env, world: World) -> Any:
     return env.maps.outbox(world, env.radio) if env.maps and env.shares_maps else None
 
 

@@ -1,7 +1,7 @@
 """A tree's small arrays joined into few, since each costs a microsecond or two in every call."""
 
 import math
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 import jax
@@ -26,11 +26,13 @@ class Bundler:
         self._places: dict[int, tuple[int, slice | None]] = {}
         for which, group in enumerate(self._groups):
             ends = [0, *accumulate(math.prod(self._shapes[i]) for i in group)]
-            for i, span in zip(group, map(slice, ends, ends[1:]), strict=True):
-                self._places[i] = which, span if len(group) > 1 else None
+            for i, span in zip(group, pairwise(ends), strict=True):
+                self._places[i] = which, slice(*span) if len(group) > 1 else None
 
     def join(self, tree: PyTree) -> list[Array]:
-        leaves = list(map(jnp.asarray, self._structure.flatten_up_to(tree), self._types))
+        leaves = list(
+            map(jnp.asarray, self._structure.flatten_up_to(tree), self._types, strict=True)
+        )
         return [
             jnp.concatenate([leaves[i].ravel() for i in group]) if group[1:] else leaves[group[0]]
             for group in self._groups

@@ -12,16 +12,15 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import jax
 import numpy as np
 
-T = TypeVar("T")
 _FIRST_PROCESS = os.getpid()
 
 
-def build(factory: Callable[..., T], *arguments: Any) -> T:
+def build[T](factory: Callable[..., T], *arguments: Any) -> T:
     """`factory(*arguments)`, or in a forked process a stand-in for it."""
     if os.getpid() == _FIRST_PROCESS:
         return factory(*arguments)

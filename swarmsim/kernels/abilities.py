@@ -3,12 +3,10 @@
 import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
-
-T = TypeVar("T")
 
 # Without it XLA stops at 256 bits, even on a CPU that has more.
 WIDEST_VECTORS = {"xla_cpu_prefer_vector_width": 512}
@@ -16,7 +14,7 @@ WIDEST_VECTORS = {"xla_cpu_prefer_vector_width": 512}
 LARGER_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=16777216"
 
 
-def marked(function: Callable[..., T]) -> Callable[..., T]:
+def marked[T](function: Callable[..., T]) -> Callable[..., T]:
     """`function` as a call with the marks that XLA puts on its own small loops.
 
     They are not a stable interface, so ask `marks_work` first.

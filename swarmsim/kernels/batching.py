@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -14,8 +14,6 @@ from jaxtyping import Array, Bool, Float, Int, Shaped
 
 from swarmsim.kernels import abilities
 from swarmsim.kernels.meshes import by_shard, unsplit
-
-T = TypeVar("T")
 
 
 def on_cpu() -> bool:
@@ -43,7 +41,7 @@ class Reference(NamedTuple):
     which: Int[Array, ""]
 
 
-def one_at_a_time(function: Callable[..., T]) -> Callable[..., T]:
+def one_at_a_time[T](function: Callable[..., T]) -> Callable[..., T]:
     """Under `vmap` on a CPU, loop over the batch.
 
     Each member then stays in cache, and takes only the loop trips that it needs.
@@ -86,7 +84,7 @@ def _is_reference(node: Any) -> bool:
     return isinstance(node, Reference)
 
 
-def single_kernel(function: Callable[..., T]) -> Callable[..., T]:
+def single_kernel[T](function: Callable[..., T]) -> Callable[..., T]:
     """Have XLA's CPU compiler emit one native function, loops included.
 
     Otherwise each operation is dispatched alone, which costs more than it computes on arrays as
@@ -118,7 +116,7 @@ def largest(values: Float[Array, "..."]) -> Float[Array, ""]:
     return values[jnp.argmax(values)]
 
 
-def repeat(function: Callable[[T], T], value: T, times: Int[Array, ""], most: int) -> T:
+def repeat[T](function: Callable[[T], T], value: T, times: Int[Array, ""], most: int) -> T:
     """Apply `function` as many `times` as the batch needs, in a loop that reverse mode can follow.
 
     Two scans of √`most` trips skip what is not needed, so time and memory hardly depend on `most`.
@@ -137,7 +135,7 @@ def repeat(function: Callable[[T], T], value: T, times: Int[Array, ""], most: in
     return jax.checkpoint(lambda value: scan(few, side, value, jnp.int32(0)))(value)
 
 
-def with_reference(fast: Callable[..., T], reference: Callable[..., T]) -> Callable[..., T]:
+def with_reference[T](fast: Callable[..., T], reference: Callable[..., T]) -> Callable[..., T]:
     """`fast`, differentiated as `reference`, which computes the same with fixed trip counts.
 
     Reverse mode cannot follow a loop whose length depends on the data. Nor can it follow a
@@ -148,7 +146,7 @@ def with_reference(fast: Callable[..., T], reference: Callable[..., T]) -> Calla
     return unsplit(function)
 
 
-def _all_batched(function: Callable[..., T]) -> Callable[..., T]:
+def _all_batched[T](function: Callable[..., T]) -> Callable[..., T]:
     """`function`, with every result batched under `vmap` if any argument is.
 
     A function and its derivative must agree on which are, and a loop over the batch batches all.

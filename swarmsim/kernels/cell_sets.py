@@ -81,7 +81,7 @@ class CellSet(eqx.Module):
     width: int = eqx.field(static=True)
 
     @classmethod
-    def of(cls, cells: "CellSet | Bool[Array, '*n H W']") -> "CellSet":
+    def of(cls, cells: CellSet | Bool[Array, "*n H W"]) -> CellSet:
         if isinstance(cells, CellSet):
             return cells
         return cls(pack(jnp.asarray(cells, bool)), cells.shape[-1])
@@ -112,13 +112,13 @@ class CellSet(eqx.Module):
         return cls(jnp.moveaxis(words.at[row, col // WORD].add(bits), -1, 0), width)
 
     @classmethod
-    def stack(cls, sets: Sequence["CellSet"], leading: tuple[int, ...]) -> Self:
+    def stack(cls, sets: Sequence[CellSet], leading: tuple[int, ...]) -> Self:
         """The sets along a new axis before the rows, each broadcast to `leading` axes."""
         plane = sets[0].words.shape[-2:]
         words = [jax.lax.collapse(jnp.broadcast_to(s.words, leading + plane), -2) for s in sets]
         return cls(jnp.concatenate(words, -1).reshape(*leading, len(sets), *plane), sets[0].width)
 
-    def adjacent(self) -> "CellSet":
+    def adjacent(self) -> CellSet:
         """The cells that share a side with one of these."""
         words = jnp.pad(self.words, [(0, 0)] * (self.words.ndim - 2) + [(1, 1), (1, 1)])
         east = self.words << 1 | words[..., 1:-1, :-2] >> WORD - 1
@@ -135,11 +135,11 @@ class CellSet(eqx.Module):
     def planes(self, dtype: DTypeLike) -> Shaped[Array, "*n H W"]:
         return _as_planes(self.words, self.width, dtype)
 
-    def __or__(self, other: "CellSet") -> "CellSet":
+    def __or__(self, other: CellSet) -> CellSet:
         return CellSet(self.words | other.words, self.width)
 
-    def __and__(self, other: "CellSet") -> "CellSet":
+    def __and__(self, other: CellSet) -> CellSet:
         return CellSet(self.words & other.words, self.width)
 
-    def __sub__(self, other: "CellSet") -> "CellSet":
+    def __sub__(self, other: CellSet) -> CellSet:
         return CellSet(self.words & ~other.words, self.width)

@@ -1,7 +1,7 @@
 """Going through each point's nearby targets in order of index, for all points at once."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,7 +21,7 @@ from swarmsim.kernels.nearby import (
 END = 2**31 - 1  # follows every index
 WORD = 32
 
-Test: TypeAlias = Callable[[Points, Points], Array]
+type Test = Callable[[Points, Points], Array]
 
 
 class Cursor(NamedTuple):

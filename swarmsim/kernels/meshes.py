@@ -6,7 +6,7 @@ share out a batch, and inside an environment nothing has to know of it.
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import equinox as eqx
 import jax
@@ -15,8 +15,6 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 from jax.sharding import ManualAxisType, NamedSharding, PartitionSpec
 from jaxtyping import Array
-
-F = TypeVar("F", bound=Callable)
 
 # The identity, typed as varying over other axes of a `shard_map`.
 _retype = Primitive("retype")
@@ -29,7 +27,7 @@ ad.deflinear2(_retype, lambda cotangent, _, old, new: [_retype.bind(cotangent, o
 batching.defvectorized(_retype)
 
 
-def unsplit(function: F) -> F:
+def unsplit[F: Callable](function: F) -> F:
     """`function`, for arguments that may be sharded or be inside a `shard_map`.
 
     Arrays that are split over devices are gathered, but for the batch axes of an enclosing `vmap`.

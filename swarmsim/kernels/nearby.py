@@ -8,7 +8,7 @@ consecutive points finds its targets in three runs of the sorted order, however 
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, TypeAlias, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,8 +17,6 @@ from jaxtyping import Array, ArrayLike, Float, Int, Shaped
 
 from swarmsim.kernels.batching import largest, on_cpu, one_at_a_time, single_kernel, with_reference
 from swarmsim.kernels.sorting import sort_cells
-
-T = TypeVar("T")
 
 NOBODY = -1  # in place of a body's index
 DENSE_PAIRS = 2**17  # up to here, testing every pair beats sorting
@@ -40,18 +38,18 @@ class Points(NamedTuple):
     ids: Int[Array, " n"]
 
     @classmethod
-    def of(cls, centers: Float[Array, "n axes"], radius: ArrayLike = 0.0) -> "Points":
+    def of(cls, centers: Float[Array, "n axes"], radius: ArrayLike = 0.0) -> Points:
         n = len(centers)
         return cls(
             tuple(centers.T), jnp.full(n, radius, centers.dtype), jnp.arange(n, dtype="int32")
         )
 
-    def offsets_to(self, others: "Points") -> tuple[Array, ...]:
+    def offsets_to(self, others: Points) -> tuple[Array, ...]:
         return tuple(there - here for here, there in zip(self.coords, others.coords, strict=True))
 
 
 # (running result with the points on its last axis, points (n,), targets (chunk, 1)) -> result
-Visit: TypeAlias = Callable[[T, Points, Points], T]
+type Visit[T] = Callable[[T, Points, Points], T]
 
 
 def squared_length(vector: Sequence[Array]) -> Array:
@@ -76,7 +74,7 @@ def take(array: Array, index: Array) -> Array:
     return array.at[..., index].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def fold_rows(combine: Callable[..., T], result: T, *tables: Array) -> T:
+def fold_rows[T](combine: Callable[..., T], result: T, *tables: Array) -> T:
     """Fold `combine(result, *rows)` down tables of (chunk, n). XLA is slow to reduce this axis."""
 
     def step(result: T, groups: tuple[Array, ...]) -> tuple[T, None]:
@@ -116,7 +114,7 @@ class AllPairs(NamedTuple):
     points: Points
     targets: Points
 
-    def fold(self, visit: Visit[T], result: T) -> T:
+    def fold[T](self, visit: Visit[T], result: T) -> T:
         n, m = len(self.points.ids), len(self.targets.ids)
         if n * m > MAX_PAIRS:
             raise ValueError(
@@ -139,7 +137,7 @@ class CellList(NamedTuple):
     stops: Int[Array, "blocks 3"]
 
     @classmethod
-    def build(cls, points: Points, targets: Points, reach: ArrayLike) -> "CellList":
+    def build(cls, points: Points, targets: Points, reach: ArrayLike) -> CellList:
         n = len(points.ids)
         west, south = (axis.min() for axis in points.coords[:2])
         extent = jnp.maximum(points.coords[0].max() - west, points.coords[1].max() - south)
@@ -169,7 +167,7 @@ class CellList(NamedTuple):
         targets = pad(jax.tree.map(lambda array: take(array, target_order), targets), CHUNK)
         return cls(order, rank, blocks, targets, starts, stops)
 
-    def fold(self, visit: Visit[T], result: T) -> T:
+    def fold[T](self, visit: Visit[T], result: T) -> T:
         def fold_blocks(results: T, cells: CellList) -> T:
             fold = one_at_a_time(partial(_fold_block, visit))
             return jax.vmap(fold, (0, 0, None, 0, 0))(results, *cells[2:])
@@ -181,7 +179,7 @@ class CellList(NamedTuple):
         )
 
 
-def _fold_block(
+def _fold_block[T](
     visit: Visit[T], result: T, points: Points, targets: Points, starts: Array, stops: Array
 ) -> T:
     def fold_run(run: Array, result: T) -> T:
@@ -204,23 +202,23 @@ class Tiers(NamedTuple):
     largest: Int[Array, " OUTSIZED"]
 
     @classmethod
-    def build(cls, bodies: Points, gap: ArrayLike) -> "Tiers":
+    def build(cls, bodies: Points, gap: ArrayLike) -> Tiers:
         radii, order = lax.top_k(bodies.radius, OUTSIZED + 1)
         others = bodies._replace(ids=bodies.ids.at[order[:-1]].set(NOBODY))
         return cls(CellList.build(others, others, 2 * radii[-1] + gap), bodies, order[:-1])
 
-    def fold(self, visit: Visit[T], result: T) -> T:
+    def fold[T](self, visit: Visit[T], result: T) -> T:
         large, theirs = jax.tree.map(lambda a: take(a, self.largest), (self.bodies, result))
         theirs = _fold_densely(visit, large, self.bodies, theirs)
         result = _fold_densely(visit, self.bodies, large, self.cells.fold(visit, result))
         return jax.tree.map(lambda a, b: a.at[..., self.largest].set(b), result, theirs)
 
 
-def _fold_densely(visit: Visit[T], points: Points, targets: Points, result: T) -> T:
+def _fold_densely[T](visit: Visit[T], points: Points, targets: Points, result: T) -> T:
     return single_kernel(visit)(result, points, _as_column(targets))
 
 
-Candidates: TypeAlias = AllPairs | CellList | Tiers
+type Candidates = AllPairs | CellList | Tiers
 
 
 def is_small(n_points: int, n_targets: int) -> bool:
@@ -248,12 +246,12 @@ class Search(NamedTuple):
             return Tiers.build(bodies, gap)
         return self(bodies, bodies, 2 * largest(bodies.radius) + gap)
 
-    def kernel(self, function: Callable[..., T]) -> Callable[..., T]:
+    def kernel[T](self, function: Callable[..., T]) -> Callable[..., T]:
         """A cell list sorts, so the work around it needs single kernels of its own."""
         return single_kernel(function) if self.cell_lists else function
 
 
-def searching(
+def searching[T](
     function: Callable[..., T],
     n_points: int,
     n_targets: int,

@@ -79,7 +79,7 @@ class MapView(View):
 
     def features(self, obs: Float[Array, "N C H W"]) -> Float[Array, "N features"]:
         def bands(marks: Float[Array, "N cells"]) -> Float[Array, "N cells bands"]:
-            offset = np.arange(marks.shape[1]) - marks.argmax(1, keepdims=True)
+            offset = jnp.arange(marks.shape[1]) - marks.argmax(1, keepdims=True)
             band = (offset[..., None] >= np.array(BAND_STARTS)).sum(-1, keepdims=True)
             return (band == np.arange(len(BAND_STARTS) + 1)).astype(obs.dtype)
 

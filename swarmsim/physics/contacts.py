@@ -7,7 +7,7 @@ peers. No law has a memory, so a contact needs no place in the world.
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol
 
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float
@@ -18,7 +18,7 @@ from swarmsim.physics.frame import Load, Motion, Setting, Vector
 from swarmsim.physics.model import Physics
 
 # (offset to the peer, sum of the radii, my traits, the peer's) -> what I get from it
-Law: TypeAlias = Callable[[Vector, Array, Any, Any], Vector]
+type Law = Callable[[Vector, Array, Any, Any], Vector]
 
 # Friction ends each contact's slip as if it were the only one. A body that shares itself out
 # among its contacts, taking fewer than two at full strength, cannot overshoot and gain energy.

@@ -9,7 +9,7 @@ its plane, the vectors have no z at all.
 import abc
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, NamedTuple
 
 import equinox as eqx
 import jax
@@ -21,7 +21,7 @@ from swarmsim.base.parts import Part
 from swarmsim.physics.model import Physics
 from swarmsim.physics.walls import Leeway, Walls
 
-Vector: TypeAlias = tuple[Float[Array, " N"], ...]
+type Vector = tuple[Float[Array, " N"], ...]
 
 LONGEST_STRIDE = 0.35  # along an axis, in radii: wall cells stop what moves less in a step
 
@@ -56,7 +56,7 @@ class Footing(Part):
     """Whether it is a sphere. Any other body is upright, so that heights do not matter to it."""
 
     @abc.abstractmethod
-    def kick(self, setting: "Setting", motion: Motion, load: Load, drive: Vector) -> Motion:
+    def kick(self, setting: Setting, motion: Motion, load: Load, drive: Vector) -> Motion:
         """The velocity, spin, height and facing after one step."""
 
     @abc.abstractmethod

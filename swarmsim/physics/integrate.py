@@ -37,7 +37,7 @@ class Scene(NamedTuple):
     touched: Touched
 
     @classmethod
-    def of(cls, world: World) -> "Scene":
+    def of(cls, world: World) -> Scene:
         n = 0 if world.objects is None else len(world.objects.radius)
 
         def joined(name: str) -> Array | None:

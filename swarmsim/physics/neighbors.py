@@ -8,7 +8,7 @@ is due. If a body still has more neighbours than rows, the list overflows and is
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -21,8 +21,6 @@ from swarmsim.physics import contacts
 from swarmsim.physics.footing import add
 from swarmsim.physics.frame import Load, Motion, Setting, Vector
 from swarmsim.physics.pairs import are_two, note
-
-T = TypeVar("T")
 
 ROWS = 12
 UNROLLED_ROWS = 6  # XLA reads a row several times faster if its index is a constant
@@ -55,7 +53,7 @@ class Neighbors(NamedTuple):
     overflows: Bool[Array, ""]
 
     @classmethod
-    def find(cls, setting: Setting, candidates: Candidates, axes: int, skin: Array) -> "Neighbors":
+    def find(cls, setting: Setting, candidates: Candidates, axes: int, skin: Array) -> Neighbors:
         has_objects = setting.kinds.objects is not None
 
         def is_listed(bodies: Points, peers: Points) -> Array:
@@ -151,7 +149,7 @@ class Listed(NamedTuple):
             return Load(self.springs(setting.stiffness, unlisted.force[:axes], UNROLLED_ROWS), ())
         close = self.marking(partial(contacts.may_rub, setting), UNROLLED_ROWS)
         listed = contacts.rubbing_load(setting, motion, self._replace(close=close))
-        return Load(*map(add, listed, unlisted))
+        return Load(*map(add, listed, unlisted, strict=False))
 
     def n_rubbing(self, setting: Setting) -> Float[Array, " N"]:
         assert self.close is not None
@@ -183,7 +181,7 @@ class Listed(NamedTuple):
 
         return lax.fori_loop(0, self.table.n_rows, add_row, jnp.zeros_like(radius))
 
-    def _over_rows(self, add_row: Callable[[Any, T], T], result: T, unrolled: int) -> T:
+    def _over_rows[T](self, add_row: Callable[[Any, T], T], result: T, unrolled: int) -> T:
         def add_from(row: int, result: T) -> T:
             if row == unrolled:
                 return lax.fori_loop(row, self.table.n_rows, add_row, result)

@@ -40,7 +40,7 @@ class Pace(NamedTuple):
     """The deepest overlap at its end, in radii of the smaller body."""
 
     @classmethod
-    def at_rest(cls) -> "Pace":
+    def at_rest(cls) -> Pace:
         """The pace of a new world."""
         return cls(jnp.ones((), "int32"), jnp.zeros((), float))
 

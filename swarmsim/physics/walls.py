@@ -31,7 +31,7 @@ class Path(NamedTuple):
     end: Float[Array, " N"]
     velocity: Float[Array, " N"]
 
-    def mirrored(self, wall: Array, free: Mask) -> "Path":
+    def mirrored(self, wall: Array, free: Mask) -> Path:
         """The path, if the body touches a wall where its centre reaches `wall`."""
         start, end, velocity = self
         hits = (end - wall) * velocity > 0
@@ -55,7 +55,7 @@ class Walls(NamedTuple):
     @classmethod
     def around(
         cls, origin: Pair, radius: Array, bounds: Float[Array, "2 2"], obstacles: Obstacles | None
-    ) -> "Walls":
+    ) -> Walls:
         least = tuple(bounds[0, axis] - origin[axis] + radius for axis in range(2))
         most = tuple(bounds[1, axis] - origin[axis] - radius for axis in range(2))
         rows = None if obstacles is None else obstacles.rows_within(LOOKOUT * largest(radius))

@@ -34,7 +34,7 @@ class Routes(NamedTuple):
     """Where the objectives were."""
 
     @classmethod
-    def unplanned(cls, world: World, floor: Floor) -> "Routes":
+    def unplanned(cls, world: World, floor: Floor) -> Routes:
         """Routes that are out of date, whatever the objectives."""
         h, w = (side + 2 for side in floor.blocks)
         m, dtype = len(world.objectives), world.bounds.dtype
@@ -44,7 +44,7 @@ class Routes(NamedTuple):
         return cls(*(jnp.full(shape, jnp.inf, dtype) for shape in shapes))
 
     @classmethod
-    def plan(cls, world: World, floor: Floor) -> "Routes":
+    def plan(cls, world: World, floor: Floor) -> Routes:
         """The routes for the team's widest body."""
         goals = world.objectives[:, :2]
         blank = cls.unplanned(world, floor)

@@ -30,7 +30,7 @@ class AutoReset(Part):
             raise AttributeError(name)
         return getattr(self.env, name)
 
-    def replace(self, **changes: Any) -> "AutoReset":
+    def replace(self, **changes: Any) -> AutoReset:
         return AutoReset(self.env.replace(**changes))
 
     def step(self, world: World, action: Any, key: PRNGKeyArray) -> Step:
@@ -38,7 +38,7 @@ class AutoReset(Part):
 
     play = step
 
-    def with_horizon(self, n_actions: int | None) -> "AutoReset":
+    def with_horizon(self, n_actions: int | None) -> AutoReset:
         return AutoReset(self.env.with_horizon(n_actions))
 
 

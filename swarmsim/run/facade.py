@@ -89,17 +89,17 @@ class Environment(Part):
     """A scalar, so that `jax.vmap` gives it the shape of the batch."""
 
     @classmethod
-    def create(cls, name: str, /, **settings: Any) -> "Environment":
+    def create(cls, name: str, /, **settings: Any) -> Environment:
         """A registered environment, still to be reset."""
         return cls(make(name, **settings))
 
     @staticmethod
-    def reset(env: "Environment", key: PRNGKeyArray) -> "Environment":
+    def reset(env: Environment, key: PRNGKeyArray) -> Environment:
         """A new episode."""
         return Environment(env.core, _begin(env.core, None, key))
 
     @staticmethod
-    def reset_if_done(env: "Environment", done: Any, key: PRNGKeyArray) -> "Environment":
+    def reset_if_done(env: Environment, done: Any, key: PRNGKeyArray) -> Environment:
         """`reset` if `done`, which may be traced, and otherwise `env` as it is."""
         if jnp.shape(done):
             raise ValueError(
@@ -109,13 +109,13 @@ class Environment(Part):
         return Environment(env.core, _restart(env.core, env._started(), jnp.bool(done), key))
 
     @staticmethod
-    def place(env: "Environment", **state: Any) -> "Environment":
+    def place(env: Environment, **state: Any) -> Environment:
         """Set what `swarmsim.place` can, such as `pos`; zero the applied torque; checkpoint."""
         world = place(env.world, **state)
         return Environment(env.core, _begin(env.core, world, env._started().key))
 
     @staticmethod
-    def checkpoint(env: "Environment", action: Any = None) -> "Environment":
+    def checkpoint(env: Environment, action: Any = None) -> Environment:
         """Start an action: rewards are measured from here."""
         *_, latest, key = env._started()
         world = retire_the_done(latest.world.unlatched())
@@ -123,37 +123,37 @@ class Environment(Part):
         return Environment(env.core, Episode(world, world, latest, key))
 
     @staticmethod
-    def step(env: "Environment", action: Any) -> "Environment":
+    def step(env: Environment, action: Any) -> Environment:
         """One physics frame. Where actions are not made of frames, one whole action."""
         return env._act(action, 1, not env.core.dynamics.n_frames)
 
     @staticmethod
-    def observation(env: "Environment") -> Float[Array, "N ..."]:
+    def observation(env: Environment) -> Float[Array, "N ..."]:
         """What each agent sees now."""
         return env._started().latest.obs
 
     @staticmethod
-    def reward(env: "Environment") -> Float[Array, " N"]:
+    def reward(env: Environment) -> Float[Array, " N"]:
         """The reward since the last checkpoint."""
         return env._started().latest.reward
 
     @staticmethod
-    def info(env: "Environment") -> dict[str, Any]:
+    def info(env: Environment) -> dict[str, Any]:
         """The `info` of the latest action; zeros before the first."""
         return dict(env._started().latest.info)
 
     @staticmethod
-    def terminated(env: "Environment") -> Bool[Array, ""]:
+    def terminated(env: Environment) -> Bool[Array, ""]:
         """Whether every agent has reached a true end."""
         return env.info(env)["terminated"].all(-1)
 
     @staticmethod
-    def truncated(env: "Environment") -> Bool[Array, ""]:
+    def truncated(env: Environment) -> Bool[Array, ""]:
         """Whether the episode is over, and some agent ran out of time."""
         return env.done(env) & ~env.terminated(env)
 
     @staticmethod
-    def done(env: "Environment") -> Bool[Array, ""]:
+    def done(env: Environment) -> Bool[Array, ""]:
         """Whether the episode is over."""
         return env._started().latest.done.all(-1)
 
@@ -219,7 +219,7 @@ class Environment(Part):
         """How many numbers one agent's observation has."""
         return math.prod(self._agents_shape(lambda core: core.reset(jax.random.key(0))[0]))
 
-    def _each(self, function: Callable[["Environment"], Array]) -> Array:
+    def _each(self, function: Callable[[Environment], Array]) -> Array:
         """`function` of this environment, or of each one in this batch."""
         for _ in self._batch.shape:
             function = eqx.filter_vmap(function)
@@ -234,7 +234,7 @@ class Environment(Part):
             raise ValueError("this environment has not been reset; call env = env.reset(env, key)")
         return self.episode
 
-    def _act(self, action: Any, n_frames: int, checkpoint: bool) -> "Environment":
+    def _act(self, action: Any, n_frames: int, checkpoint: bool) -> Environment:
         if self.world.group.ndim != 1:
             raise ValueError("this is a batch of environments; step it with jax.vmap")
         action = self.core.action_space.parse(action, self.max_num_agents)

@@ -171,7 +171,7 @@ def spec_of(env: Env) -> dict[str, Any] | None:
     """The environment's spec as JSON gives it back, or None if it has none that JSON can hold."""
     try:
         return json.loads(json.dumps(env.spec()))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
 
 

@@ -69,7 +69,7 @@ class Scan(NamedTuple):
             return lax.fori_loop(0, rays, step, first)
         return reduce(lambda result, k: step(k, result), range(rays), first)
 
-    def judged(self) -> "Scan":
+    def judged(self) -> Scan:
         """This scan, with `occupied` as its own ranges have it."""
         in_question = (self.radius < self.objectives) & (self.objectives < self.range / 2)
         nearest_claim = self.over_peers(lambda gap2: gap2, lesser, jnp.inf)

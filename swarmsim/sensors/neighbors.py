@@ -56,7 +56,7 @@ class Nearest(NamedTuple):
         receivers = jnp.arange(n * k, dtype="int32") // k
         return Graph(self.ids.clip(0).ravel(), receivers, edges, self.mask.ravel())
 
-    def only(self, kept: Bool[Array, "N k"]) -> "Nearest":
+    def only(self, kept: Bool[Array, "N k"]) -> Nearest:
         """These, with the places outside `kept` emptied."""
         vectors = (jnp.where(kept[..., None], vector, 0) for vector in self[1:])
         return Nearest(jnp.where(kept, self.ids, NOBODY), *vectors)

@@ -22,7 +22,7 @@ class Facing(NamedTuple):
     sin: Float[Array, " N"]
 
     @classmethod
-    def of(cls, heading: Float[Array, " N"] | None) -> "Facing | None":
+    def of(cls, heading: Float[Array, " N"] | None) -> Facing | None:
         return None if heading is None else cls(jnp.cos(heading), jnp.sin(heading))
 
 
@@ -43,7 +43,7 @@ class Targets(NamedTuple):
     objects: Points | None
 
     @classmethod
-    def of(cls, world: World, axes: int) -> "Targets":
+    def of(cls, world: World, axes: int) -> Targets:
         center, radius = world.body.center[:, :axes], world.body.radius
         peers = objects = None
         if world.absent is not None:

@@ -40,7 +40,7 @@ class Estimate(NamedTuple):
     margin: float | None
 
     @classmethod
-    def of(cls, values: Any) -> "Estimate":
+    def of(cls, values: Any) -> Estimate:
         values = np.asarray(values, float)
         n = len(values)
         if n == 1:

@@ -77,5 +77,5 @@ def as_json(encoded: Any) -> Any:
     """`encoded` as JSON gives it back, or None if some of it exists only in Python."""
     try:
         return json.loads(json.dumps(encoded))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return None

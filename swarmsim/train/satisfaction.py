@@ -250,7 +250,7 @@ class Spread(NamedTuple):
     std: float | None
 
     @classmethod
-    def of(cls, values: Any) -> "Spread":
+    def of(cls, values: Any) -> Spread:
         std = float(np.std(values, ddof=1)) if len(values) > 1 else None
         return cls(float(np.mean(values)), std)
 

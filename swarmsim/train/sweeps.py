@@ -22,7 +22,7 @@ class Row(NamedTuple):
     """Over the policy's training seeds if it has several, and else over the episodes."""
 
     @classmethod
-    def of(cls, policy: str, point: dict[str, Any], results: list[Evaluation]) -> "Row":
+    def of(cls, policy: str, point: dict[str, Any], results: list[Evaluation]) -> Row:
         first, *others = results
         estimates = {
             name: Estimate.of([each.estimate(name).mean for each in results] if others else values)

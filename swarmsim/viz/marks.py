@@ -20,7 +20,7 @@ class Marks(NamedTuple):
     """Centres and radii."""
 
     @classmethod
-    def of(cls, annotations: tuple, lattice: Lattice | None) -> "Marks":
+    def of(cls, annotations: tuple, lattice: Lattice | None) -> Marks:
         marks = cls({}, {}, {}, {})
         for note in annotations:
             match note:

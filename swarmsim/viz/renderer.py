@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 import numpy as np
 from jaxtyping import UInt8
@@ -19,7 +18,6 @@ from swarmsim.viz.scene import Scene, Surveyor
 from swarmsim.viz.sheet import Sheet
 from swarmsim.world import World
 
-T = TypeVar("T")
 Image = UInt8[np.ndarray, "H W 3"]
 Worlds = World | Iterable[World]
 """Successive worlds: a list, or one World stacked over time as `rollout` returns it."""
@@ -82,7 +80,7 @@ def title_of(env: Env) -> str:
     return env.recipe.name if env.recipe else ""
 
 
-def _thinned(items: Iterable[T], every: int) -> Iterator[T]:
+def _thinned[T](items: Iterable[T], every: int) -> Iterator[T]:
     skipped: list[T] = []
     for index, item in enumerate(items):
         skipped = [item] if index % every else []

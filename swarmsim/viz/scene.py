@@ -30,7 +30,7 @@ class Bodies(NamedTuple):
     heading: Float[np.ndarray, " n"] | None
 
     @classmethod
-    def of(cls, body: Body) -> "Bodies":
+    def of(cls, body: Body) -> Bodies:
         return cls._make(_fetch(getattr(body, name)) for name in cls._fields)
 
 

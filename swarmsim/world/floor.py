@@ -27,7 +27,7 @@ class Floor(Part):
     """The window's grades, if the walls and the radius are the same in each episode."""
 
     @classmethod
-    def of(cls, terrain: Any, shape: tuple[int, int], radius: checks.Coefficient) -> "Floor":
+    def of(cls, terrain: Any, shape: tuple[int, int], radius: checks.Coefficient) -> Floor:
         """For bodies whose `radius` is at most so many cells."""
         fixed = isinstance(terrain, MapFile) and not checks.is_traced(terrain)
         floor = cls(_around(~np.asarray(terrain.cells)) if fixed else (0, 0, *shape))

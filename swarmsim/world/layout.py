@@ -113,7 +113,7 @@ class Layout(Part):
                     f"use {f'fewer {what}, ' * bool(places)}a smaller radius, or a larger map"
                 )
 
-    def for_any_radius(self) -> "Layout":
+    def for_any_radius(self) -> Layout:
         """This layout, with nothing worked out in advance for the size of its bodies."""
         return self if self.floor is None else patched(self, floor=Floor(self.floor.window))
 

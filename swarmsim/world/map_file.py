@@ -57,7 +57,7 @@ class MapFile(Terrain):
     """Whether the cells are those of a bare image, which no default size would suit."""
 
     @classmethod
-    def of(cls, source: Any) -> "MapFile":
+    def of(cls, source: Any) -> MapFile:
         """From anything that a `map` setting takes: a path, text, rows or a `MapFile`."""
         if isinstance(source, MapFile):
             return source

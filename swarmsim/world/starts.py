@@ -4,9 +4,8 @@ Lengths are in cells, and a body starts at a cell's centre. A fixed map is grade
 Walls or radii that are drawn for each episode are graded by the same code at each reset, in JAX.
 """
 
-from collections.abc import Callable
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -16,7 +15,7 @@ from jaxtyping import Array, Bool, Float, Int
 from swarmsim.base import checks
 from swarmsim.world.jitter import ROUNDING, SPACING
 
-Map: TypeAlias = Any  # an array of NumPy's or of JAX's
+type Map = Any  # an array of NumPy's or of JAX's
 DIRECTIONS = ((0, 1), (1, 0), (1, 1), (1, -1))
 
 
@@ -45,7 +44,7 @@ def shifted(cells: Map, rows: Any, columns: Any, fill: Any = False) -> Map:
 def clearance(wall: Bool[Map, "H W"], reach: Any) -> Float[Map, "H W"]:
     """From each cell's centre to the nearest wall or edge; at least `reach` where that is more."""
     xp, (h, w) = _arrays(wall, reach), wall.shape
-    running_max: Callable = np.maximum.accumulate if xp is np else lax.cummax
+    running_max: Any = np.maximum.accumulate if xp is np else lax.cummax
     row = xp.arange(h, dtype="float32")[:, None]
     up, down = (row - running_max(xp.where(side, row, -1)) for side in (wall, wall[::-1]))
     vertical2 = xp.maximum(xp.minimum(up, down[::-1]) - 0.5, 0) ** 2

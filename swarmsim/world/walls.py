@@ -5,7 +5,7 @@ only choose a cell, so gradients pass them by.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -17,7 +17,7 @@ from swarmsim.kernels.nearby import lesser, squared_length, take
 from swarmsim.world.state import World
 from swarmsim.world.wall_rows import NO_WALL, SPAN, free_run, index_rows
 
-Pair: TypeAlias = tuple[Float[Array, "*n"], ...]
+type Pair = tuple[Float[Array, "*n"], ...]
 
 FLATTEST = 1e9  # the run of a ray that does not rise at all
 BAND = 16  # rows between two checks of whether every wedge has found its wall
@@ -33,7 +33,7 @@ class Wedge(NamedTuple):
     most_run: Float[ArrayLike, "*n"]
 
     @classmethod
-    def ray(cls, dx: Float[Array, "*n"], dy: Float[Array, "*n"]) -> "Wedge":
+    def ray(cls, dx: Float[Array, "*n"], dy: Float[Array, "*n"]) -> Wedge:
         """The one bearing of (dx, dy)."""
         rises = abs(dy) * FLATTEST > abs(dx)
         run = jnp.where(rises, abs(dx) / jnp.where(rises, abs(dy), 1), FLATTEST)
@@ -48,7 +48,7 @@ class Obstacles(NamedTuple):
     corner: Float[Array, " 2"]
 
     @classmethod
-    def of(cls, world: World) -> "Obstacles | None":
+    def of(cls, world: World) -> Obstacles | None:
         """The world's walls, or None if it can have none."""
         if not world.has_walls:
             return None
@@ -157,7 +157,7 @@ class _View(NamedTuple):
     """Where the apex is within its cell (i, j), from 0 to 1."""
 
     @classmethod
-    def of(cls, walls: Obstacles, x: Array, y: Array, wedge: Wedge) -> "_View":
+    def of(cls, walls: Obstacles, x: Array, y: Array, wedge: Wedge) -> _View:
         x, y = (x - walls.corner[0]) / walls.cell_size, (y - walls.corner[1]) / walls.cell_size
         i, j = jnp.floor(x), jnp.floor(y)
         x, y = jnp.where(wedge.east, x - i, i + 1 - x), jnp.where(wedge.north, y - j, j + 1 - y)

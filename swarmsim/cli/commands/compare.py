@@ -65,7 +65,7 @@ def compare(
         console.print(f"{note} Wrote {', '.join(map(str, pictures))} and {text}")
 
 
-def _curve_rows(found: list["Experiment"]) -> list[Row]:
+def _curve_rows(found: list[Experiment]) -> list[Row]:
     from swarmsim.train.comparison import headlines
     from swarmsim.train.measures import short_name
 
@@ -82,7 +82,7 @@ def _curve_rows(found: list["Experiment"]) -> list[Row]:
     ]
 
 
-def _suite_row(contest: "Contest", experiment: "Experiment") -> Row:
+def _suite_row(contest: Contest, experiment: Experiment) -> Row:
     clears = [bool(one) for report in experiment.reports() for one in report.clears().flat]
     return {
         "task": contest.title,

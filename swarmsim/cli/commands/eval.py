@@ -146,7 +146,7 @@ def eval(
             )
 
 
-def _check_gathering(path: Path, subjects: list["Subject"], envs: list[Env]) -> None:
+def _check_gathering(path: Path, subjects: list[Subject], envs: list[Env]) -> None:
     from swarmsim.train import experiments
     from swarmsim.train.satisfaction import SatisfactionReport
 
@@ -165,7 +165,7 @@ def _check_gathering(path: Path, subjects: list["Subject"], envs: list[Env]) -> 
         SatisfactionReport.read(path)  # nothing but an earlier report is replaced
 
 
-def _describe(env: Env, result: "Evaluation") -> list[str]:
+def _describe(env: Env, result: Evaluation) -> list[str]:
     """The headline first, then the mission's other metrics, then the returns."""
     from swarmsim.train.measures import as_text, short_name
     from swarmsim.train.task import headline
@@ -195,7 +195,7 @@ def _describe(env: Env, result: "Evaluation") -> list[str]:
     return [f"{name:<9} {text}" for name, text in lines.items()]
 
 
-def _describe_satisfaction(report: "SatisfactionReport") -> list[str]:
+def _describe_satisfaction(report: SatisfactionReport) -> list[str]:
     (shares,), (clears,) = report.probabilities, report.clears()
     by_agent = ", ".join(f"{share:.1%}" for share in shares)
     if len(shares) > AGENTS_LISTED:

@@ -89,7 +89,7 @@ def prepare(
         join_cluster(coordinator, processes, process_id)
 
 
-def _runs(out: Path, seed: int | None, seeds: str | None, resume: bool) -> dict[Any, "Run"]:
+def _runs(out: Path, seed: int | None, seeds: str | None, resume: bool) -> dict[Any, Run]:
     """The run for each seed. To resume with no seed named is to resume all that `out` holds."""
     from swarmsim.train import Run
     from swarmsim.train.plans import MAX_SEED
@@ -114,7 +114,7 @@ def _runs(out: Path, seed: int | None, seeds: str | None, resume: bool) -> dict[
     return {number: Run(seed_directory(out, number)) for number in numbers}
 
 
-def _train(env: Env, run: "Run", **arguments: Any) -> None:
+def _train(env: Env, run: Run, **arguments: Any) -> None:
     from swarmsim import train as training
     from swarmsim.train.plots import plot_curves
     from swarmsim.train.task import headline

@@ -47,7 +47,7 @@ class Zappers(NamedTuple):
 
     def fire(
         self, world: World, action: Int[Array, " N"], radius: int, cooldown: int, time_out: int
-    ) -> tuple["Zappers", Bool[Array, " N"]]:
+    ) -> tuple[Zappers, Bool[Array, " N"]]:
         """The zappers after this action, and who was hit. A shot that misses cools down too."""
         fired = (action == ZAP) & self.ready
         hit = (nearest_within(radius, world, self.out == 0) & fired[:, None]).any(0)

@@ -25,7 +25,8 @@ class Survey(NamedTuple):
 
 
 def tiles(world: ss.World, stride: int) -> tuple[Int[Array, " N"], Int[Array, " N"]]:
-    return tuple(world.body.position.T // stride)
+    row, column = world.body.position.T // stride
+    return row, column
 
 
 def beside(values: Float[Array, "h w"]) -> Float[Array, "h w 4"]:

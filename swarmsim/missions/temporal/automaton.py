@@ -134,7 +134,7 @@ class _Unfolding:
         states = self._reachable()
         variables, *branches = np.array(self.diagrams.nodes).T
         own = np.arange(len(variables))
-        rows = np.array([[self.unfolded[state]] for state in states])
+        rows: np.ndarray = np.array([[self.unfolded[state]] for state in states])
         for atom in range(self.end):
             follow = [np.where(variables == atom, to, own).astype(np.int32) for to in branches]
             rows = np.concatenate([to[rows] for to in follow], 1)

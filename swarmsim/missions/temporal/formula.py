@@ -52,10 +52,10 @@ class Formula(NamedTuple):
     """An operator, named as in the grammar, and its operands. An atom has a name instead."""
 
     operator: str
-    operands: tuple["Formula", ...] = ()
+    operands: tuple[Formula, ...] = ()
     name: str = ""
 
-    def subformulas(self) -> list["Formula"]:
+    def subformulas(self) -> list[Formula]:
         """Each distinct subformula, from left to right, after its operands."""
         inner = [part for operand in self.operands for part in operand.subformulas()]
         return list(dict.fromkeys([*inner, self]))

@@ -5,7 +5,6 @@ all. Its `requires` names the ctx fields that it reads.
 """
 
 from collections.abc import Callable
-from typing import TypeAlias
 
 import equinox as eqx
 from jaxtyping import Array, Bool
@@ -14,7 +13,7 @@ from swarmsim.base.parts import Part
 from swarmsim.sensors.context import StepCtx
 from swarmsim.world import World
 
-Label: TypeAlias = Callable[[World, World, Array, StepCtx], Bool[Array, "*N"]]
+type Label = Callable[[World, World, Array, StepCtx], Bool[Array, "*N"]]
 
 
 class Flag(Part):
