@@ -15,7 +15,7 @@ def unit_space(space: Space) -> Space:
     """What a library may send for the core's action space."""
     if isinstance(space, Discrete):
         return space
-    if not np.isfinite(space.high - space.low).all():
+    if not np.isfinite(np.stack([space.low, space.high])).all():
         raise ValueError("actions are scaled from [-1, 1], so give the action space finite bounds")
     return Box(-1, 1, space.shape)
 

@@ -111,6 +111,6 @@ def _spec(space: Space, leading: tuple[int, ...]) -> TensorSpec:
     if isinstance(space, Discrete):
         return Categorical(space.n, leading)
     shape = (*leading, *space.shape)
-    if not np.isfinite(space.high - space.low).all():  # TorchRL cannot sample between such bounds
+    if not np.isfinite(np.stack([space.low, space.high])).all():  # TorchRL could not sample
         return Unbounded(shape)
     return Bounded(torch.tensor(space.low).expand(shape), torch.tensor(space.high).expand(shape))

@@ -76,7 +76,8 @@ def darker(color: str) -> str:
 def tint(color: str) -> str:
     """How a region of this colour looks on the bare floor."""
     weights = (REGION_OPACITY, 1 - REGION_OPACITY)
-    return to_hex(np.average([to_rgb(color), to_rgb(FLOOR)], 0, weights).tolist())
+    red, green, blue = np.average([to_rgb(color), to_rgb(FLOOR)], 0, weights)
+    return to_hex((red, green, blue))
 
 
 class Look(NamedTuple):
