@@ -63,7 +63,10 @@ class Footing(Part):
     def limits(
         self, physics: Physics, mass: Float[Array, " N"], drive: Vector
     ) -> tuple[Coefficient, Coefficient]:
-        """The most that `drive` can accelerate a body, and the top speed to which it takes one."""
+        """The most that `drive` can accelerate a body, and the top speed to which it takes one.
+
+        Contacts are not looked for until that acceleration could have brought one about.
+        """
 
 
 class Kinds(eqx.Module):
@@ -102,6 +105,8 @@ class Setting(NamedTuple):
     stiffness: Float[Array, ""]
     stride: Float[Array, ""]
     """About the most that any body moves in a step."""
+    gain: Float[Array, " N"]
+    """The most speed that each body's drive can add in the action."""
     rounding: Float[Array, ""]
     """The most that an offset between two rounded positions is off."""
     origin: Vector
@@ -123,12 +128,18 @@ class Setting(NamedTuple):
         )
 
 
-def take_step(setting: Setting, motion: Motion, load: Load, count: Int[Array, ""]) -> Motion:
-    """Take the step that follows `count` others in this action."""
+def kick(setting: Setting, motion: Motion, load: Load, count: Int[Array, ""]) -> Motion:
+    """The first half of the step that follows `count` others: the new velocities."""
     starts_frame = jax.lax.rem(count, setting.substeps) == 0
     fade = motion.fade * jnp.where(starts_frame, 1 - setting.physics.smoothing, 1)
     drive = setting.drive(fade)
     motion = setting.kinds.each(setting.ids, lambda kind: kind.kick(setting, motion, load, drive))
+    return motion._replace(fade=fade)
+
+
+def take_step(setting: Setting, motion: Motion, load: Load, count: Int[Array, ""]) -> Motion:
+    """Take the step that follows `count` others in this action."""
+    motion = kick(setting, motion, load, count)
     velocity = motion.velocity[:2]
     if setting.walls.obstacles is not None:  # only bodies placed inside each other get so fast
         top = LONGEST_STRIDE * setting.radius / setting.dt
@@ -138,4 +149,4 @@ def take_step(setting: Setting, motion: Motion, load: Load, count: Int[Array, ""
         motion.shift[:2], velocity, setting.dt, free, motion.leeway
     )
     shift, velocity = shift + motion.shift[2:], velocity + motion.velocity[2:]
-    return motion._replace(shift=shift, velocity=velocity, fade=fade, leeway=leeway)
+    return motion._replace(shift=shift, velocity=velocity, leeway=leeway)

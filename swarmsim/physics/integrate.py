@@ -155,6 +155,7 @@ def _integrate(
         dt=jnp.divide(physics.dt, substeps.astype(request.dtype)),
         stiffness=jnp.where(plan.overloaded, jnp.minimum(stiffness, hardest), stiffness),
         stride=plan.stride,
+        gain=jnp.broadcast_to(speeds[1], body.mass.shape),
         rounding=4 * jnp.finfo(request.dtype).eps * largest(abs(scene.bounds)),
         origin=origin,
         radius=body.radius,

@@ -12,6 +12,7 @@ from jaxtyping import Array, Float, Int
 from swarmsim.kernels.batching import batch_any, largest, repeat
 from swarmsim.kernels.nearby import AllPairs, Points, Search, squared_length
 from swarmsim.physics import contacts
+from swarmsim.physics.coasting import clear_steps, coast
 from swarmsim.physics.footing import add
 from swarmsim.physics.frame import Load, Motion, Setting, Vector, take_step
 from swarmsim.physics.neighbors import UNROLLED_ROWS, Listed, Neighbors
@@ -156,41 +157,37 @@ def _run_listed(
 ) -> Progress:
     """Run until step `stop`, or until some body is half the skin from its `anchor`.
 
-    Among a few bodies most steps have no contact, so none is looked for while all have leeway.
+    A few bodies mostly meet nothing, so they coast through the steps in which they cannot.
     """
     is_plain = table.one_sided is None and not contacts.rubs(setting.physics)
-    skips = is_plain and len(setting.radius) <= FEW_BODIES
-    apart = Load(unlisted.force[: len(start.motion.shift)], ())
+    may_coast = is_plain and len(setting.radius) <= FEW_BODIES and len(start.motion.shift) == 2
+
+    def moved2(motion: Motion) -> Array:
+        return squared_length(tuple(s - a for s, a in zip(motion.shift, anchor, strict=False)))
 
     def list_holds(state: tuple) -> Array:
-        count, motion, *_ = state
-        moved = squared_length(tuple(s - a for s, a in zip(motion.shift, anchor, strict=False)))
-        return (count < stop) & ~(moved > (skin / 2) ** 2).any()
+        count, motion, _ = state
+        return (count < stop) & ~(moved2(motion) > (skin / 2) ** 2).any()
 
-    def meet(motion: Motion, hits: Array | None) -> tuple[Load, Array | None, Array | None]:
+    def step(state: tuple) -> tuple:
+        count, motion, hits = state
         listed = Listed(setting, table, motion.shift)
         if hits is not None:
             hits |= listed.marking(contacts.overlapping, UNROLLED_ROWS)
-        if not skips:
-            return listed.load(motion, unlisted), hits, None
-        force, leeway = listed.springs_and_leeway(apart.force)
-        return Load(force, ()), hits, leeway
+        load = listed.load(motion, unlisted)
+        motion = take_step(setting, motion, load, count)
+        if not may_coast:
+            return count + 1, motion, hits
+        is_calm = ~((load.force[0] != 0) | (load.force[1] != 0)).any()
+        return *lax.cond(is_calm, go_on, lambda *same: same, count + 1, motion), hits
 
-    def step(state: tuple) -> tuple:
-        count, motion, hits, leeway = state
-        if not skips:
-            load, hits, _ = meet(motion, hits)
-            return count + 1, take_step(setting, motion, load, count), hits, None
-        load, hits, leeway = lax.cond(
-            (leeway <= 0).any(), meet, lambda *_: (apart, *state[2:]), motion, hits
-        )
-        after = take_step(setting, motion, load, count)
-        gone = sum(abs(a - b) for a, b in zip(after.shift, motion.shift, strict=True))
-        return count + 1, after, hits, leeway - gone
+    def go_on(count: Array, motion: Motion) -> tuple[Array, Motion]:
+        listed, leeway = Listed(setting, table, motion.shift), skin / 2 - jnp.sqrt(moved2(motion))
+        n_steps = clear_steps(listed, motion, leeway, stop - count)
+        return count + n_steps, coast(setting, motion, count, n_steps)
 
     hits = None if start.touched is None else jnp.zeros_like(table.ids[0])
-    first = start.count, start.motion, hits, jnp.zeros_like(setting.radius) if skips else None
-    count, motion, hits, _ = lax.while_loop(list_holds, step, first)
+    count, motion, hits = lax.while_loop(list_holds, step, (start.count, start.motion, hits))
     end = start._replace(count=count, motion=motion)
     if start.touched is None or hits is None:
         return end

@@ -16,7 +16,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from swarmsim.kernels.listing import END, in_order
-from swarmsim.kernels.nearby import FAR, Candidates, Points, lesser, squared_length, take
+from swarmsim.kernels.nearby import Candidates, Points, take
 from swarmsim.physics import contacts
 from swarmsim.physics.footing import add
 from swarmsim.physics.frame import Load, Motion, Setting, Vector
@@ -25,7 +25,6 @@ from swarmsim.physics.pairs import are_two, note
 ROWS = 12
 UNROLLED_ROWS = 6  # XLA reads a row several times faster if its index is a constant
 BLOCK = 16
-SHARE_OF_GAP = 0.45  # that each of two bodies may use: half, less some for rounding
 DWARFS = 1.5  # the ratio of radii above which only the smaller body lists the other
 
 Marks = Int[Array, " N"]  # bit k stands for a body's neighbour in row k
@@ -119,19 +118,15 @@ class Listed(NamedTuple):
             return totals
         return self._replace(close=self.marking(contacts.overlapping))._hand_back(law, None, totals)
 
-    def springs_and_leeway(self, totals: Vector) -> tuple[Vector, Float[Array, " N"]]:
-        """`springs`, and how far each body can go before any two can touch. All must be listed."""
-        assert self.table.one_sided is None
+    def least(self, measure: Callable[..., Array], traits: Any, start: Array) -> Array:
+        """The least of `start` and of `measure`, called as a `Law` is, over each body's list."""
 
-        def add_row(row: Array | int, result: tuple[Vector, Array]) -> tuple[Vector, Array]:
+        def add_row(row: Array, least: Array) -> Array:
             index, offset, reach = self._row(row, _whole)
-            gap = jnp.where(
-                index == self.setting.ids, FAR, jnp.sqrt(squared_length(offset)) - reach
-            )
-            force = contacts.spring(self.setting.stiffness, offset, reach)
-            return add(result[0], force), lesser(SHARE_OF_GAP * gap, result[1])
+            value = measure(offset, reach, *_both(traits, _whole, index))
+            return jnp.where((index != self.setting.ids) & (value < least), value, least)
 
-        return self._over_rows(add_row, (totals, jnp.full_like(totals[0], FAR)), UNROLLED_ROWS)
+        return lax.fori_loop(0, self.table.n_rows, add_row, start)
 
     def marking(self, test: Callable[[Vector, Array], Array], unrolled: int = 0) -> Marks:
         """The neighbours whose offset and reach pass `test`."""
