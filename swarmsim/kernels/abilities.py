@@ -22,7 +22,9 @@ def marked[T](function: Callable[..., T]) -> Callable[..., T]:
     from jax.experimental.xla_metadata import set_xla_metadata
 
     def kernel(*args: Any) -> T:
-        with set_xla_metadata(xla_cpu_small_call="false", inlineable="true"):
+        # XLA takes a kernel apart if it would share an operation out over cores. The loops inside
+        # keep the outer mark, so that each is then a kernel still.
+        with set_xla_metadata(inlineable="true"):
             return function(*args)
 
     def call(*args: Any) -> T:

@@ -4,7 +4,6 @@ Alone, a body's velocity stays within its `gain` of the one it has, or of a slow
 how soon each gap can close.
 """
 
-
 import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int

@@ -25,6 +25,7 @@ from swarmsim.physics.pairs import are_two, note
 ROWS = 12
 UNROLLED_ROWS = 6  # XLA reads a row several times faster if its index is a constant
 BLOCK = 16
+MANY_BODIES, LARGE_BLOCK = 2048, 256  # XLA may then dispatch each operation on a block alone
 DWARFS = 1.5  # the ratio of radii above which only the smaller body lists the other
 
 Marks = Int[Array, " N"]  # bit k stands for a body's neighbour in row k
@@ -227,7 +228,7 @@ def _both(traits: Any, cut: Callable, index: Array) -> tuple[Any, Any]:
 def _over_marked(marks: Marks, add_block: Callable[..., Vector], totals: Vector) -> Vector:
     """Fold `add_block(totals, cut, start, row, marked)` over the marked rows of each block."""
     n = len(marks)
-    size = min(BLOCK, n)
+    size = min(BLOCK, n) if n <= MANY_BODIES else LARGE_BLOCK
 
     def visit(block: Array, totals: Vector) -> Vector:
         start = jnp.minimum(block * size, n - size)  # the last one reaches back over done bodies

@@ -45,6 +45,17 @@ def test_the_marks_put_a_loop_inside_one_kernel():
     assert abilities.shortcomings() == []
 
 
+def test_a_loop_is_a_kernel_even_beside_an_operation_that_cores_would_share():
+    def total(x):
+        y = jnp.sin(x)
+        return jax.lax.fori_loop(0, 1000, lambda i, total: total / 2 + y[i], 0.0)
+
+    program = jax.jit(single_kernel(total)).lower(jnp.ones(400_000)).compile().as_text()
+    calls = [line for line in program.splitlines() if " call(" in line]
+    assert len(calls) == 2
+    assert all('xla_cpu_small_call="true"' in line for line in calls)
+
+
 @pytest.mark.usefixtures("poorer_jax")
 def test_results_do_not_need_the_marks_or_the_option():
     result = ss.batched(sines)(jnp.ones((2, 5000)))
