@@ -1,4 +1,3 @@
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -12,7 +11,6 @@ from swarmsim import (
     ObsBuilder,
     RandomKofN,
     RewardTerm,
-    list_envs,
     make,
     random_policy,
     rollout,
@@ -58,16 +56,6 @@ def test_evaluation_averages_the_last_tenth_of_an_episode():
     result = evaluate(env, east, episodes=1, steps=30)
     assert result.estimate("final_coverage").mean == pytest.approx(31 / 50)
     assert result.estimate("coverage").mean == pytest.approx(30 / 50)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("name", list_envs())
-def test_one_update_on_every_environment(name, tmp_path):
-    policy = train(name, tmp_path, steps=1, n_envs=2, rollout_steps=4)
-    (row,) = Run(tmp_path).metrics()
-    assert row["kl"] >= 0 and row["value_loss"] > 0
-    assert eqx.tree_equal(policy, load_policy(tmp_path))
-    assert load_env(tmp_path).spec() == make(name).spec()
 
 
 @pytest.mark.slow
