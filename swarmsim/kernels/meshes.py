@@ -51,9 +51,14 @@ def unsplit[F: Callable](function: F) -> F:
         with jax.sharding.use_abstract_mesh(mesh):
             if mesh.explicit_axes:
                 traced = jax.reshard(traced, NamedSharding(mesh, whole))
-            return jax.shard_map(of_arrays, in_specs=whole, out_specs=whole, check_vma=False)(
-                traced
+            on_each = functools.partial(
+                jax.shard_map, in_specs=whole, out_specs=whole, check_vma=False
             )
+            try:
+                on_each(lambda: ())()
+            except ValueError:  # enclosing `vmap`s have taken every axis of the mesh
+                return of_arrays(traced)
+            return on_each(of_arrays)(traced)
 
     return cast(F, call)
 
