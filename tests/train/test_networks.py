@@ -142,8 +142,9 @@ def test_messages_learn_to_carry_a_cue_over_two_hops(tmp_path):
         parts = {"obs": FirstSeesTheCue(), "mission": Relay(max_steps=4), "channel": radio}
         return GridEnv(n_agents=3, spawn=spawn, **parts)
 
-    ppo = {"n_envs": 16, "rollout_steps": 16, "hidden": 16, "learning_rate": 1e-2}
-    train(chain(0.0), tmp_path, steps=40_000, network="Messages", **ppo)
+    # With a batch of 16, only about half of the seeds find a code.
+    ppo = {"n_envs": 128, "rollout_steps": 16, "hidden": 32, "learning_rate": 1e-2}
+    train(chain(0.0), tmp_path, steps=160_000, network="Messages", **ppo)
     heard, cut_off = (evaluate(chain(p), load_policy(tmp_path), episodes=200) for p in (0.0, 1.0))
     assert heard.estimate("return").mean > 0.88  # with one hop, 5 in 6 at best
     assert cut_off.estimate("return").mean < 0.75  # the two who cannot see it must guess
