@@ -11,11 +11,15 @@ from swarmsim.base import checks
 from swarmsim.world.spaces import Box, Discrete, Space
 
 
+def is_bounded(space: Box) -> bool:
+    return bool(np.isfinite(space.low).all() and np.isfinite(space.high).all())
+
+
 def unit_space(space: Space) -> Space:
     """What a library may send for the core's action space."""
     if isinstance(space, Discrete):
         return space
-    if not np.isfinite(np.stack([space.low, space.high])).all():
+    if not is_bounded(space):
         raise ValueError("actions are scaled from [-1, 1], so give the action space finite bounds")
     return Box(-1, 1, space.shape)
 

@@ -9,7 +9,7 @@ from torchrl.data import Binary, Bounded, Categorical, Composite, TensorSpec, Un
 from torchrl.envs import EnvBase
 
 from swarmsim.core.env import Env
-from swarmsim.interop.actions import agent_names
+from swarmsim.interop.actions import agent_names, is_bounded
 from swarmsim.interop.episodes import Report
 from swarmsim.interop.program import generator
 from swarmsim.interop.runner import Runner
@@ -111,6 +111,6 @@ def _spec(space: Space, leading: tuple[int, ...]) -> TensorSpec:
     if isinstance(space, Discrete):
         return Categorical(space.n, leading)
     shape = (*leading, *space.shape)
-    if not np.isfinite(np.stack([space.low, space.high])).all():  # TorchRL could not sample
+    if not is_bounded(space):  # TorchRL cannot sample between infinite bounds
         return Unbounded(shape)
     return Bounded(torch.tensor(space.low).expand(shape), torch.tensor(space.high).expand(shape))

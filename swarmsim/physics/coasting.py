@@ -8,11 +8,11 @@ import jax.numpy as jnp
 from jax import lax
 from jaxtyping import Array, Float, Int
 
-from swarmsim.kernels.batching import largest
 from swarmsim.kernels.nearby import lesser, squared_length
 from swarmsim.physics.footing import TINY
 from swarmsim.physics.frame import Load, Motion, Setting, Vector, kick
 from swarmsim.physics.neighbors import Listed
+from swarmsim.physics.pace import least
 
 
 def clear_steps(listed: Listed, motion: Motion, leeway: Array, most: Array) -> Int[Array, ""]:
@@ -33,7 +33,7 @@ def clear_steps(listed: Listed, motion: Motion, leeway: Array, most: Array) -> I
         return _time_to_close((distance - reach) * distance, closing)
 
     seconds = listed.least(to_peer, (motion.velocity, setting.gain), seconds)
-    steps = -largest(-seconds) / setting.dt
+    steps = least(seconds, None) / setting.dt
     return jnp.minimum(jnp.where(steps > 0, steps, 0).clip(max=2**30).astype("int32"), most)
 
 

@@ -8,8 +8,6 @@ from swarmsim.cli import app
 from swarmsim.cli.bench import INTERFACES, SCENARIOS, Cell, cells, measure
 from swarmsim.cli.bench.scenarios import FEATURES, TASKS
 
-pytestmark = pytest.mark.usefixtures("hasty_compiler")
-
 
 def bench(*args):
     return CliRunner().invoke(app, ["bench", *map(str, args)])

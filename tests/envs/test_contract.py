@@ -21,8 +21,6 @@ from swarmsim.run.facade import STEP_TAG
 from swarmsim.train import evaluate
 from swarmsim.train.evaluation import EVALUATION_TAG
 
-pytestmark = pytest.mark.usefixtures("hasty_compiler")
-
 QUICK = ("swarmRoller", "comm-coverage")
 every_env = pytest.mark.parametrize(
     "name", [pytest.param(n, marks=() if n in QUICK else pytest.mark.slow) for n in ss.list_envs()]

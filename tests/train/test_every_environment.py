@@ -7,8 +7,6 @@ from swarmsim import (
 )
 from swarmsim.train import Run, load_env, load_policy, train
 
-pytestmark = pytest.mark.usefixtures("hasty_compiler")
-
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", list_envs())

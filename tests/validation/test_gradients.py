@@ -10,8 +10,6 @@ from support import KEY, at_height, play
 
 import swarmsim as ss
 
-pytestmark = pytest.mark.usefixtures("hasty_compiler")
-
 ACTIONS = 20
 PHYSICS = {
     "friction": 0.2,
