@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, PRNGKeyArray
 from swarmsim.base.checks import Coefficient
 from swarmsim.base.parts import Part, coefficient, option, switch
 from swarmsim.kernels.cell_sets import WORD, pack, unpack
+from swarmsim.kernels.fences import computed_once
 from swarmsim.kernels.nearby import FAR, Points, squared_length
 from swarmsim.kernels.touching import touching
 from swarmsim.world import World, in_sight
@@ -45,7 +46,8 @@ class RangeTopology(Part):
 
     def adjacency(self, world: World) -> Bool[Array, "N N"]:
         center = world.body.center[:, : world.n_axes]
-        near = squared_length([axis[:, None] - axis for axis in center.T]) <= self.range**2
+        axes = computed_once(center.T)  # or each pair would be read with a stride
+        near = squared_length([axis[:, None] - axis for axis in axes]) <= self.range**2
         if self.through_walls:
             return near
         clear = in_sight(world, center[:, None, :2], center[:, :2])

@@ -10,10 +10,20 @@ from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
 
 from swarmsim.base.checks import Coefficient
 from swarmsim.base.parts import coefficient, switch, whole
-from swarmsim.kernels.nearby import NOBODY, Points, Search, fold_rows, searching, squared_length
+from swarmsim.kernels.listing import END
+from swarmsim.kernels.nearby import (
+    NOBODY,
+    Points,
+    Search,
+    lesser,
+    reduce_rows,
+    searching,
+    squared_length,
+    take,
+)
 from swarmsim.sensors.lidar import MAX_RANGE
 from swarmsim.sensors.sensor import Sensor
-from swarmsim.sensors.targets import Facing, Targets, corrupt_ranges, in_own_frame, in_view
+from swarmsim.sensors.targets import Facing, Targets, corrupt_ranges, in_own_frame
 from swarmsim.world import World
 from swarmsim.world.walls import Obstacles
 
@@ -137,30 +147,60 @@ def _find(
 ) -> tuple:
     agents, shape = targets.agents, (k, len(targets.agents.ids))
 
-    def visit(skip_self: bool, best: tuple, agents: Points, others: Points) -> tuple:
-        distance2 = squared_length(agents.offsets_to(others))
-        distance2 = jnp.where(skip_self & (agents.ids == others.ids), jnp.inf, distance2)
-        if obstacles is not None:
-            distance2 = in_view(obstacles, agents, others, distance2, reach)
-        ids = jnp.broadcast_to(others.ids, distance2.shape)
-        return fold_rows(_insert, best, distance2, ids)
-
     def ids_of(others: Points, skip_self: bool = False) -> Int[Array, "k N"]:
         empty = jnp.full(shape, reach**2), jnp.full(shape, NOBODY, "int32")
-        return search(agents, others, reach).fold(partial(visit, skip_self), empty)[1]
+        visit = partial(_keep_nearest, skip_self, obstacles, others)
+        return search(agents, others, reach).fold(visit, empty)[1]
 
     peers = ids_of(targets.peers or agents, skip_self=True)
     return peers, ids_of(targets.objectives), targets.objects and ids_of(targets.objects)
 
 
+def _keep_nearest(
+    skip_self: bool,
+    obstacles: Obstacles | None,
+    everyone: Points,
+    best: tuple,
+    agents: Points,
+    chunk: Points,
+) -> tuple:
+    """Offer each agent the chunk's things, nearest first, until no agent has room for its next."""
+    distance2 = squared_length(agents.offsets_to(chunk))
+    distance2 = jnp.where(skip_self & (agents.ids == chunk.ids), jnp.inf, distance2)
+
+    def nearest(distance2: Array) -> tuple[Array, Array]:
+        least = reduce_rows(lesser, distance2)
+        return least, reduce_rows(jnp.minimum, jnp.where(distance2 == least, chunk.ids, END))
+
+    def wanted(state: tuple) -> Bool[Array, " n"]:
+        best, _, offered = state
+        return _is_ahead(offered, (best[0][-1], best[1][-1]))
+
+    def offer(state: tuple) -> tuple:
+        best, distance2, (least, ids) = state
+        if obstacles is not None:
+            asked, (x, y) = wanted(state), agents.coords
+            their_x, their_y = (take(axis, jnp.where(asked, ids, 0)) for axis in everyone.coords)
+            hidden = obstacles.between(x, y, their_x - x, their_y - y, asked)
+            least = jnp.where(hidden, jnp.inf, least)
+        distance2 = jnp.where(chunk.ids == ids, jnp.inf, distance2)
+        return _insert(best, least, ids), distance2, nearest(distance2)
+
+    start = best, distance2, nearest(distance2)
+    return lax.while_loop(lambda state: wanted(state).any(), offer, start)[0]
+
+
+def _is_ahead(new: tuple, held: tuple) -> Array:
+    """Compares (distance, index). A tie goes to the lower index."""
+    return (new[0] < held[0]) | (new[0] == held[0]) & (new[1] < held[1])
+
+
 def _insert(best: tuple, distance2: Array, ids: Array) -> tuple:
-    """Sorted (k, n) distances and indices, with one more candidate. A tie goes to the lower."""
-
-    def ahead_of(held: tuple) -> Array:
-        return (distance2 < held[0]) | (distance2 == held[0]) & (ids < held[1])
-
+    """Sorted (k, n) distances and indices, with one more candidate."""
+    offered = distance2, ids
     before = tuple(jnp.concatenate([jnp.full_like(rows[:1], -1), rows[:-1]]) for rows in best)
+    pushes, fits = _is_ahead(offered, before), _is_ahead(offered, best)
     return tuple(
-        jnp.where(ahead_of(before), pushed, jnp.where(ahead_of(best), new, held))
-        for pushed, new, held in zip(before, (distance2, ids), best, strict=True)
+        jnp.where(pushes, pushed, jnp.where(fits, new, held))
+        for pushed, new, held in zip(before, offered, best, strict=True)
     )

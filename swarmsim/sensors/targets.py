@@ -8,6 +8,7 @@ from jax import lax
 from jaxtyping import Array, Float, Int, PRNGKeyArray
 
 from swarmsim.base.checks import Coefficient
+from swarmsim.kernels.fences import computed_once
 from swarmsim.kernels.nearby import FAR, Points, reduce_rows, take
 from swarmsim.world import World
 from swarmsim.world.walls import Obstacles
@@ -64,11 +65,11 @@ def in_view(
     targets: Points,
     distance2: Float[Array, "chunk n"],
     reach: Array,
-    bins: Int[Array, "chunk n"] | None = None,
+    bins: Int[Array, "chunk n"],
 ) -> Float[Array, "chunk n"]:
     """`distance2`, made infinite for targets behind a wall or out of reach.
 
-    Each agent tries its targets nearest first. Given `bins`, it stops at one in view in each.
+    Each agent tries its targets nearest first, and stops at one in view in each of its `bins`.
     """
     (x, y, *_), (xs, ys, *_) = agents.coords, targets.coords
     # A positive float's bits sort as it does. With the target's place as the last of them, a plain
@@ -85,11 +86,8 @@ def in_view(
         place = jnp.where(asked, next_key & places, 0)
         dx, dy = take(xs[:, 0], place) - x, take(ys[:, 0], place) - y
         hidden = obstacles.between(x, y, dx, dy, asked)
-        if bins is not None:
-            found = jnp.where(asked & ~hidden, take(bins.ravel(), place * len(x) + everyone), -1)
-            keys = jnp.where(
-                (bins == found) & (keys > next_key | places) & (keys < SEEN), UNSEEN, keys
-            )
+        found = jnp.where(asked & ~hidden, take(bins.ravel(), place * len(x) + everyone), -1)
+        keys = jnp.where((bins == found) & (keys > next_key | places) & (keys < SEEN), UNSEEN, keys)
         verdict = jnp.where(asked, jnp.where(hidden, UNSEEN, SEEN), next_key)
         return jnp.where(keys == next_key, verdict, keys), asked.any()
 
@@ -105,4 +103,5 @@ def corrupt_ranges(
     noise_key, dropout_key = jax.random.split(key)
     noisy = ranges + noise * jax.random.normal(noise_key, ranges.shape, ranges.dtype)
     kept = (ranges < reach) & (jax.random.uniform(dropout_key, ranges.shape) >= dropout)
-    return jnp.where(kept, noisy.clip(0, reach), reach).astype(ranges.dtype)
+    # Fused with an observation's transpose, the draws would be made one at a time.
+    return computed_once(jnp.where(kept, noisy.clip(0, reach), reach).astype(ranges.dtype))
