@@ -107,6 +107,15 @@ def single_kernel[T](function: Callable[..., T]) -> Callable[..., T]:
     return call
 
 
+def in_blocks[T](function: Callable[[Any], T], rows: Any, size: int) -> T:
+    """`function(rows)`, on a CPU for `size` rows at a time, so that each block branches alone."""
+    n = len(jax.tree.leaves(rows)[0])
+    if n <= 2 * size or not on_cpu():
+        return function(rows)
+    blocks = jax.tree.map(lambda a: jnp.pad(a, (0, -n % size), "edge").reshape(-1, size), rows)
+    return jax.tree.map(lambda a: a.ravel()[:n], lax.map(function, blocks))
+
+
 def largest(values: Float[Array, "..."]) -> Float[Array, ""]:
     """`values.max()`, in a form that can go inside a single kernel."""
     values = values.ravel()

@@ -12,7 +12,7 @@ from jax import lax
 from jaxtyping import Array, Bool, Float, Int
 
 from swarmsim.base.checks import Coefficient
-from swarmsim.kernels.batching import batch_any, largest
+from swarmsim.kernels.batching import batch_any, in_blocks, largest
 from swarmsim.kernels.nearby import squared_length
 from swarmsim.world.walls import Obstacles
 
@@ -22,6 +22,7 @@ Leeway = Float[Array, " N"] | None  # how far each body can go and surely touch 
 
 WEDGED = 0.999  # of its radius: a body that two bounces leave nearer to a wall stays where it was
 LOOKOUT = 1.2  # in radii from its centre: how far a body looks for wall cells
+LOOKING_TOGETHER = 64  # bodies: in a larger swarm, someone is at a wall in every step
 
 
 class Path(NamedTuple):
@@ -79,18 +80,32 @@ class Walls(NamedTuple):
         if leeway is None:
             return end, velocity, None
 
-        def look() -> tuple[Pair, Pair, Array]:
+        left = leeway - lax.stop_gradient(abs(x.end - x.start) + abs(y.end - y.start))
+
+        def look(bodies: tuple) -> tuple[Pair, Pair, Array]:
+            (least, most, origin, radius), *move = bodies
+            theirs = self._replace(least=least, most=most, origin=origin, radius=radius)
+            return theirs._look(*move, dt)
+
+        places = self.least, self.most, self.origin, self.radius
+        return in_blocks(look, (places, shift, end, velocity, free, left), LOOKING_TOGETHER)
+
+    def _look(
+        self, start: Pair, end: Pair, velocity: Pair, free: Mask, left: Array, dt: Coefficient
+    ) -> tuple[Pair, Pair, Array]:
+        """If some body has no leeway `left`, bounce any that touch a cell, and measure anew."""
+
+        def measure() -> tuple[Pair, Pair, Array]:
             assert self.obstacles is not None and self.rows is not None
             nearest2 = self.obstacles.nearest2(self.origin, end, LOOKOUT * self.radius, self.rows)
             leeway = 0.9 * lax.stop_gradient(jnp.sqrt(nearest2) - self.radius)  # less, for rounding
             return lax.cond(
                 batch_any(nearest2 < self.radius**2),
-                lambda: (*self._off_cells(shift, end, velocity, dt, free), jnp.zeros_like(leeway)),
+                lambda: (*self._off_cells(start, end, velocity, dt, free), leeway),
                 lambda: (end, velocity, leeway),
             )
 
-        left = leeway - lax.stop_gradient(abs(x.end - x.start) + abs(y.end - y.start))
-        return lax.cond(batch_any(left <= 0), look, lambda: (end, velocity, left))
+        return lax.cond(batch_any(left <= 0), measure, lambda: (end, velocity, left))
 
     def _from_cells(self, shift: Pair) -> Pair:
         assert self.obstacles is not None and self.rows is not None

@@ -7,6 +7,7 @@ from geometry import clearance
 from support import KEY, at_height, lattice
 
 import swarmsim as ss
+from swarmsim.physics import walls
 
 N = 24
 
@@ -102,6 +103,7 @@ def test_bodies_many_cells_wide_are_not_pressed_through_a_slit(force):
     assert 0 < (14 + (16 - y) / 3 - x).min() < 1.1
 
 
+@pytest.mark.slow
 def test_fine_walls_keep_energy():
     env = FINE.replace(friction=0.0, contact_stiffness=0.0)
     heading = np.random.default_rng(0).uniform(0, 2 * np.pi, N)
@@ -124,3 +126,20 @@ def test_a_bounce_is_the_same_at_any_resolution():
         worlds = roll(env, ss.place(env.init(KEY), pos=pos, vel=vel), np.zeros((N, 3), np.float32))
         ends.append(worlds.body.center[80])
     np.testing.assert_allclose(*ends, atol=0.01)
+
+
+@pytest.mark.slow
+def test_looking_for_walls_in_blocks_changes_nothing(monkeypatch):
+    env = ss.make("swarmNavigator", N=150, box_size=60, terrain=ss.RandomWalls(120))
+    world = ss.place(env.init(KEY), vel=3 * jax.random.normal(KEY, (150, 3)) * np.array([1, 1, 0]))
+
+    def act(world, _):
+        moved = env.advance(world, np.zeros((150, 2)))
+        return moved, (world, moved.body.center)
+
+    _, (starts, centers) = jax.lax.scan(act, world, length=10)
+    monkeypatch.setattr(walls, "LOOKING_TOGETHER", 150)
+    jax.clear_caches()
+    _, (_, together) = jax.jit(jax.vmap(act))(starts, None)
+    jax.clear_caches()
+    np.testing.assert_allclose(centers, together, atol=1e-3)
