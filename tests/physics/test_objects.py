@@ -31,6 +31,7 @@ def test_a_puck_moves_only_above_its_threshold(force):
     np.testing.assert_allclose(end.center[-1, 0], [23 + travelled, 20, 2], atol=0.01 * travelled)
 
 
+@pytest.mark.slow
 def test_a_thrown_puck_stops_where_friction_says():
     env, world = with_one()
     end = hold(env, ss.place(world, object_vel=[[0.6, 0.8]]), np.zeros((1, 2), "f"), 50).objects

@@ -116,6 +116,7 @@ def lengths(nearest):
         (Neighbors(3, 12.0), lambda found: np.stack([*map(lengths, found[:3])], 1)),
     ],
 )
+@pytest.mark.slow
 def test_noise_and_dropout_have_their_stated_size(sensor, ranges_of):
     reading = sense(sensor, random_world(0, **EVERYTHING))
     spoil = jax.jit(jax.vmap(sensor.corrupt, (None, None, None, 0)))

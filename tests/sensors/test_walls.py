@@ -86,6 +86,7 @@ def test_no_line_slips_between_cells_that_touch_at_a_corner():
     assert in_sight(world.replace(has_walls=False), above[:, None], below).all()
 
 
+@pytest.mark.slow
 def test_moving_anything_behind_a_wall_changes_no_scan_or_reward():
     env = ss.make("swarmNavigator", N=2, num_objectives=2, map=7 * ["...#..."])
     start = env.reset(KEY)[1]

@@ -21,6 +21,7 @@ from swarmsim.train import Run, evaluate, load_env, load_policy, train
 SMALL = {"n_envs": 16, "rollout_steps": 16, "hidden": 16, "learning_rate": 1e-2}
 
 
+@pytest.mark.slow
 def test_a_short_run_learns_to_explore(tiny, tmp_path):
     policy = tiny.train(tmp_path, 100)
     trained, random = (evaluate(tiny.env(), actor).estimate() for actor in (policy, random_policy))

@@ -133,6 +133,7 @@ def test_a_boundary_bounce_reverses_the_gradient(float64):
     np.testing.assert_allclose([x["pos"][0, 0], x["vel"][0, 0], x["radius"][0]], [-1, -2, 2])
 
 
+@pytest.mark.slow
 def test_the_gradient_after_a_floor_bounce_is_that_of_the_parabola(float64):
     def height(drop, restitution):
         fall = jnp.sqrt(2 * drop)  # both its time and its speed
