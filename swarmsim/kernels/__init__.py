@@ -1,1 +1,1 @@
-"""Neighbour search, sorting and bit sets: the only code that knows XLA's ways."""
+"""Neighbour search and bit sets: the only code that knows XLA's ways."""

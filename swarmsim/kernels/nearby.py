@@ -16,7 +16,6 @@ from jax import lax
 from jaxtyping import Array, ArrayLike, Float, Int, Shaped
 
 from swarmsim.kernels.batching import largest, on_cpu, one_at_a_time, single_kernel, with_reference
-from swarmsim.kernels.sorting import sort_cells
 
 NOBODY = -1  # in place of a body's index
 DENSE_PAIRS = 2**17  # up to here, testing every pair beats sorting
@@ -148,7 +147,8 @@ class CellList(NamedTuple):
         def sort(x: Array, y: Array, *_: Array) -> tuple[Array, ...]:
             row = jnp.floor((y - south) / cell + 2).clip(0, MAX_CELLS - 1)
             column = jnp.floor(((x - west) / cell + 2) * COLUMNS_PER_CELL).clip(0, stride - 1)
-            return sort_cells(row.astype("int32"), column.astype("int32"), stride)
+            key = row.astype("int32") * stride + column.astype("int32")
+            return lax.sort((key, jnp.arange(len(x), dtype="int32")), is_stable=False)
 
         keys, order = sort(*points.coords)
         target_keys, target_order = (keys, order) if targets is points else sort(*targets.coords)
