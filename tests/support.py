@@ -8,6 +8,8 @@ import numpy as np
 from swarmsim import Environment, advance_action
 
 KEY = jax.random.key(0)
+# One worker may read compiled code that another is still writing. It then compiles its own.
+CACHE_RACE = "ignore:Error reading persistent compilation cache"
 
 
 def at_height(points, z=1.0):

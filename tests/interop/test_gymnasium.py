@@ -16,6 +16,7 @@ from interop.examples import (
     every_kind,
     mask_and_state,
 )
+from support import CACHE_RACE
 
 import swarmsim as ss
 from swarmsim import interop
@@ -32,7 +33,7 @@ def start_of(copy, episode):
 
 
 @pytest.mark.filterwarnings("ignore:.*(infinity|not having a spec)")  # speeds have no bound
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", CACHE_RACE)
 @every_kind
 def test_gymnasiums_own_checks(env):
     check_env(to_gymnasium(env, render_mode=None))

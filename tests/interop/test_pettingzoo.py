@@ -16,12 +16,13 @@ from interop.examples import (
 )
 from pettingzoo.test import parallel_api_test, parallel_seed_test
 from pettingzoo.utils import parallel_to_aec
+from support import CACHE_RACE
 
 import swarmsim as ss
 from swarmsim.interop import to_pettingzoo
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error", CACHE_RACE)
 @pytest.mark.parametrize("env", [*CASES, pytest.param(UNEVEN, id="uneven")])
 def test_pettingzoos_own_checks(env):
     parallel_api_test(to_pettingzoo(env), num_cycles=2 * LIMIT)
