@@ -7,6 +7,7 @@ import importlib.util
 import sys
 
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from swarmsim.cli.bench import Cell, measure
 from swarmsim.cli.bench.timing import time_calls
@@ -41,8 +42,9 @@ def main(path):
         axes.plot(list(rates), [1e6 / rate / n for n, rate in rates.items()], "o-", label=label)
     axes.set(xlabel="agents, at the default density", ylabel="µs per agent per action")
     axes.set_xticks(SIZES, [f"{n:,}" for n in SIZES])
+    axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     axes.yaxis.set_major_formatter("{x:g}")
-    axes.tick_params(axis="x", which="minor", bottom=False)
+    axes.minorticks_off()
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.3)
     axes.legend(frameon=False, loc="center right")
