@@ -83,15 +83,15 @@ class Walls(NamedTuple):
         left = leeway - lax.stop_gradient(abs(x.end - x.start) + abs(y.end - y.start))
 
         def look(bodies: tuple) -> tuple[Pair, Pair, Array]:
-            (least, most, origin, radius), *move = bodies
+            (least, most, origin, radius), move = bodies
             theirs = self._replace(least=least, most=most, origin=origin, radius=radius)
-            return theirs._look(*move, dt)
+            return theirs._look(dt, *move)
 
         places = self.least, self.most, self.origin, self.radius
-        return in_blocks(look, (places, shift, end, velocity, free, left), LOOKING_TOGETHER)
+        return in_blocks(look, (places, (shift, end, velocity, free, left)), LOOKING_TOGETHER)
 
     def _look(
-        self, start: Pair, end: Pair, velocity: Pair, free: Mask, left: Array, dt: Coefficient
+        self, dt: Coefficient, start: Pair, end: Pair, velocity: Pair, free: Mask, left: Array
     ) -> tuple[Pair, Pair, Array]:
         """If some body has no leeway `left`, bounce any that touch a cell, and measure anew."""
 
