@@ -60,7 +60,6 @@ SEEDS = [*range(3), *(pytest.param(seed, marks=pytest.mark.slow) for seed in ran
 
 @pytest.mark.parametrize("explicit", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.slow
 def test_a_drag_free_gas_keeps_its_energy(seed, explicit):
     rng, team = draw(seed)
     if explicit:
